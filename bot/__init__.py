@@ -1,0 +1,1 @@
+"""The Slack side: intake, runs, approvals and delivery around the agent team."""

@@ -1,0 +1,1 @@
+"""Who may decide, votes, the action ledger and the audit trail."""

@@ -1,0 +1,1 @@
+"""The outbox: ordered, rate-aware posts and uploads."""

@@ -1,0 +1,1 @@
+"""Work through one thread's inbox: drive the graph, resume, stop, recover."""

@@ -1,0 +1,1 @@
+"""The agent team. It knows nothing of Slack, the queue or `bot`."""

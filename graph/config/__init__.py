@@ -1,0 +1,1 @@
+"""`tower.toml`: its shape, and how it is read."""

@@ -1,0 +1,106 @@
+"""The shape of `tower.toml`. Everything is optional."""
+
+import re
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def parse_duration(value: object) -> timedelta:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", value) if isinstance(value, str) else None
+    if not match:
+        raise ValueError('write a number and a unit (s, m, h or d), such as "24h"')
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class DatabaseConfig(Section):
+    url_env: str
+    description: str = ""
+    writable: bool = False
+
+
+class McpConfig(Section):
+    url: str | None = None
+    token_env: str | None = None
+    headers_env: dict[str, str] = {}
+    """Header name to the environment variable that holds its value."""
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    """The environment variables that the command is given."""
+    exempt: tuple[str, ...] = ()
+    """Names or patterns of this server's tools that need no approval."""
+    timeout: Duration = timedelta(seconds=60)
+
+
+class ApprovalRule(Section):
+    approvers: tuple[str, ...] = ("requester", "admins")
+    quorum: PositiveInt = 1
+    allow_requester: bool = True
+    expires: Duration = timedelta(hours=24)
+
+
+class EmailConfig(Section):
+    allowed_domains: tuple[str, ...] | None = None
+    """By default, the domain of SMTP_FROM."""
+
+
+class ChannelConfig(Section):
+    team: str = "main"
+    prompt: str = ""
+    require_mention: bool = False
+    approvals: dict[str, ApprovalRule] = {}
+
+
+class AccessConfig(Section):
+    channels: tuple[str, ...] | None = None
+    """Channel ids, and "dms" for direct messages. Unset: everywhere."""
+    people: tuple[str, ...] | None = None
+    """User and user group ids. Unset: everyone."""
+    bots: tuple[str, ...] = ()
+    external_users: bool = False
+    private_tools: tuple[Literal["shared_channels", "dms", "guests"], ...] = ()
+    """Where databases and MCP tools are on although they are off there by default."""
+
+
+class Limits(Section):
+    max_delegations: PositiveInt = 8
+    run_tokens: PositiveInt = 500_000
+    daily_tokens_per_person: PositiveInt | None = None
+    daily_tokens_per_channel: PositiveInt | None = None
+    series_gap: Duration = timedelta(seconds=3)
+    concurrent_runs: PositiveInt = 128
+    database_connections: PositiveInt = 16
+    takeover_after: Duration = timedelta(seconds=8)
+    retention: Duration | None = None
+
+
+class Config(Section):
+    mcp: dict[str, McpConfig] = {}
+    databases: dict[str, DatabaseConfig] = {}
+    approvals: dict[str, ApprovalRule] = {}
+    email: EmailConfig = EmailConfig()
+    channels: dict[str, ChannelConfig] = {}
+    access: AccessConfig = AccessConfig()
+    limits: Limits = Limits()
+
+    def channel(self, channel_id: str) -> ChannelConfig:
+        return self.channels.get(channel_id) or ChannelConfig()
+
+    def approval_rule(self, tool: str, channel_id: str) -> ApprovalRule | None:
+        """The channel's rules come first. Among rules, an exact name wins, then the longest pattern."""
+        for rules in (self.channel(channel_id).approvals, self.approvals):
+            if matching := [pattern for pattern in rules if fnmatchcase(tool, pattern)]:
+                return rules[tool if tool in rules else max(matching, key=len)]
+        return None

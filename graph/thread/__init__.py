@@ -1,0 +1,1 @@
+"""What a thread keeps between turns: files, notes and history."""

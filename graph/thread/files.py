@@ -1,0 +1,108 @@
+"""A thread's files, kept in Postgres so that they outlive a restart or a change of replica."""
+
+import asyncio
+import difflib
+import hashlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from graph.errors import ToolError
+from graph.postgres import Connection, Pool
+from graph.text import storable
+
+MAX_FILE_BYTES = 100 * 1024 * 1024
+# Moving a large file as one value would stall the event loop, and with it every other thread.
+_CHUNK_BYTES = 1024 * 1024
+_COLUMNS = "id, name, size, sha256"
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    id: int
+    name: str
+    """Unique in the thread: a second `report.csv` is `report (2).csv`."""
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class ThreadFiles:
+    pool: Pool
+    thread_id: str
+
+    async def add(self, name: str, content: bytes, *, source: str | None = None) -> StoredFile:
+        """Store a file. The same `source` again, or with none the same name and content, adds nothing."""
+        name = " ".join(storable(name).replace("/", "_").replace("\\", "_").split()) or "file"
+        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
+        source = source or f"{digest}:{name}"
+        async with self.pool.connection() as conn, conn.transaction():
+            # Parallel agents may choose the same name.
+            await conn.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self.thread_id])
+            cursor = await conn.execute(
+                f"SELECT {_COLUMNS}, source FROM files WHERE thread_id = %s", [self.thread_id]
+            )
+            existing = {row.pop("source"): StoredFile(**row) for row in await cursor.fetchall()}
+            if source in existing:
+                return existing[source]
+            name = _free_name(name, {file.name for file in existing.values()})
+            cursor = await conn.execute(
+                "INSERT INTO files (thread_id, source, name, size, sha256) VALUES (%s, %s, %s, %s, %s)"
+                f" RETURNING {_COLUMNS}",
+                [self.thread_id, source, name, len(content), digest],
+            )
+            [row] = await cursor.fetchall()
+            for start in range(0, len(content), _CHUNK_BYTES):
+                await conn.execute(
+                    "INSERT INTO file_chunks (thread_id, file_id, start, content) VALUES (%s, %s, %s, %b)",
+                    [self.thread_id, row["id"], start, content[start : start + _CHUNK_BYTES]],
+                )
+        return StoredFile(**row)
+
+    async def all(self) -> list[StoredFile]:
+        """Oldest first."""
+        async with self.pool.connection() as conn:
+            cursor = await conn.execute(
+                f"SELECT {_COLUMNS} FROM files WHERE thread_id = %s ORDER BY id", [self.thread_id]
+            )
+            return [StoredFile(**row) for row in await cursor.fetchall()]
+
+    async def named(self, name: str) -> StoredFile:
+        files = {file.name: file for file in await self.all()}
+        if name in files:
+            return files[name]
+        if not files:
+            raise ToolError(f"There is no file named {name!r}: this thread has no files.")
+        nearest = ", ".join(difflib.get_close_matches(name, files, n=20, cutoff=0))
+        raise ToolError(f"There is no file named {name!r} in this thread. It has: {nearest}.")
+
+    async def chunks(self, file: StoredFile) -> AsyncIterator[bytes]:
+        start = 0
+        while start < file.size:
+            async with self.pool.connection() as conn:
+                cursor = await conn.execute(
+                    "SELECT content FROM file_chunks WHERE thread_id = %s AND file_id = %s AND start = %s",
+                    [self.thread_id, file.id, start],
+                    binary=True,
+                )
+                row = await cursor.fetchone()
+            if row is None:
+                raise ToolError(f"{file.name} was deleted from the thread.")
+            start += len(row["content"])
+            yield row["content"]
+
+    async def read(self, file: StoredFile) -> bytes:
+        return b"".join([chunk async for chunk in self.chunks(file)])
+
+
+async def erase_files(conn: Connection, workspace: str, sources: list[str]) -> None:
+    """Remove these files from every thread that they were shared in."""
+    await conn.execute("DELETE FROM files WHERE workspace = %s AND source = ANY(%s)", [workspace, sources])
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    path, copy = PurePosixPath(name), 1
+    while name in taken:
+        copy += 1
+        name = f"{path.stem} ({copy}){path.suffix}"
+    return name

@@ -1,0 +1,39 @@
+"""What a tool is, and what it has to hand when it runs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from graph.thread.files import StoredFile, ThreadFiles
+from graph.turn import Arguments, Preview
+
+
+@dataclass(frozen=True)
+class Desk:
+    """One thread, as a tool sees it."""
+
+    files: ThreadFiles
+    tell: Callable[[str, str], Awaitable[None]]
+    """Post plain text in the thread, once for each key: `tell(key, text)`."""
+    upload: Callable[[StoredFile], Awaitable[None]]
+    pins: dict[str, Any] = field(default_factory=dict)
+    """For an approved call, the pins of the preview that people saw."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    """As the config names it. An MCP tool is `server.tool`."""
+    description: str
+    schema: dict[str, Any]
+    """JSON Schema. Arguments are checked against it before `run` or `preview` sees them."""
+    run: Callable[[Arguments, Desk], Awaitable[str]]
+    preview: Callable[[Arguments, ThreadFiles], Awaitable[Preview]] | None = None
+    brief: Callable[[Desk], Awaitable[str]] | None = None
+    """What an agent that holds this tool is told at the start of a task, such as the tables."""
+    evidence: str | None = None
+    """The argument to show in the progress card."""
+    risky: bool = False
+    """Needs approval even if the config does not name it."""
+    private: bool = False
+    """Reaches the operator's own systems, so it is off where outsiders could use it."""

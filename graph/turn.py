@@ -1,0 +1,131 @@
+"""One request to the team, what comes back, and what the team asks of whoever hosts it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from graph.thread.files import StoredFile
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Asker:
+    id: str
+    name: str
+    time_zone: str = "UTC"
+    is_full_member: bool = True
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: str
+    """A turn taken again under the same id goes on from its checkpoint."""
+    thread_id: str
+    workspace: str
+    channel: str
+    asker: Asker
+    request: str
+    request_refs: tuple[str, ...] = ()
+    """The history entries that make up the request, so the model is not shown them twice."""
+    may_have_begun: bool = False
+    """False spares the look for a checkpoint of this turn."""
+    private_tools: bool = True
+    """Whether databases and MCP tools are on."""
+    pending: tuple[str, ...] = ()
+    """What another turn of the thread waits to have approved. If any, this is a side turn."""
+
+    @property
+    def checkpoint_thread(self) -> str:
+        # New input would discard the interrupts of the paused turn.
+        return f"{self.thread_id}:side" if self.pending else self.thread_id
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    """Markdown, never empty. If a cap cut the work short, it ends with the reason."""
+    route: tuple[str, ...] = ()
+    """The root team's members that were handed work, in order."""
+
+
+@dataclass(frozen=True)
+class Paused:
+    """The host said to wait. Take the turn again once something has been decided."""
+
+
+StepState = Literal["working", "waiting", "done", "failed", "declined"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A hand-over or a tool call. It is reported again, under the same id, when its state changes."""
+
+    id: str
+    parent_id: str | None
+    kind: Literal["delegation", "tool"]
+    name: str
+    """The member that was handed work, or the tool."""
+    detail: str
+    """The task, or the SQL or code that ran."""
+    state: StepState
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an action would do, worked out without doing it."""
+
+    facts: tuple[str, ...] = ()
+    """Plain sentences for the card, such as the number of rows touched."""
+    pins: dict[str, Any] = field(default_factory=dict)
+    """JSON that the tool gets back when it runs, to check that the facts still hold."""
+    escalation: str | None = None
+    """Why the requester's own approval is not enough."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """A gated tool call. Only the host may perform it."""
+
+    call_id: str
+    """Unique in the thread, and the same each time the turn is taken again."""
+    path: tuple[str, ...]
+    """The members from the root team down to the agent that wants this."""
+    tool: str
+    schema: dict[str, Any]
+    arguments: Arguments
+    preview: Callable[[Arguments], Awaitable[Preview]]
+    """Validates too. Raises only `ToolError`."""
+    perform: Callable[[Arguments, dict[str, Any]], Awaitable[str]]
+    """Takes the approved arguments and their pins. Raises only `ToolError`."""
+
+
+@dataclass(frozen=True)
+class Settled:
+    state: Literal["done", "failed", "declined"]
+    report: str
+    """The tool's result, as the agent is to read it."""
+
+
+class Host(Protocol):
+    """Any exception from these methods ends the turn and reaches the caller unchanged."""
+
+    async def report(self, step: Step) -> None: ...
+
+    async def tell(self, key: str, text: str) -> None:
+        """Post plain text in the thread, once for each key."""
+
+    async def upload(self, file: StoredFile) -> None:
+        """Share a file in the thread, once."""
+
+    async def may_spend(self) -> Literal["go", "wait", "stop"]:
+        """Asked before each model call."""
+
+    async def spent(self, agent: str, input_tokens: int, output_tokens: int) -> None:
+        """Told after each model call."""
+
+    def was_proposed(self, call_id: str) -> bool:
+        """A call that once had a card stays gated, whatever the config says now."""
+
+    async def settle(self, action: Action) -> Settled | None:
+        """Ask for approval, or act on the decision. None means that people are still deciding."""
