@@ -1,0 +1,109 @@
+"""Local copies of threads' files, and whatever is made from them. All of it can be rebuilt.
+
+Each file has a folder, `threads/<thread>/<file>/`, which is removed as a whole.
+"""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from graph.errors import ToolError
+from graph.thread.files import StoredFile, ThreadFiles
+
+MAX_CACHE_BYTES = 2 * 1024**3
+# Measuring the cache means walking it, so that is done once for each so many bytes added.
+_TRIM_EVERY_BYTES = 64 * 1024**2
+_IN_USE_SECONDS = 300
+_added_bytes = 0
+
+
+async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> Path:
+    """A local copy of the file. What is made from it belongs in the same folder."""
+    global _added_bytes
+    path = file_folder(cache_dir, files.thread_id, file) / "content"
+    try:
+        if path.exists():
+            return path
+        with tempfile.NamedTemporaryFile(dir=path.parent) as partial:
+            async for chunk in files.chunks(file):
+                if len(chunk) < 65_536:
+                    partial.write(chunk)
+                else:
+                    await asyncio.to_thread(partial.write, chunk)
+            partial.flush()
+            with suppress(FileExistsError):
+                os.link(partial.name, path)
+    except OSError as error:
+        raise ToolError(f"{file.name} could not be copied to the bot's disk: {error.strerror}.") from None
+    _added_bytes += max(file.size, 65_536)
+    if _added_bytes >= _TRIM_EVERY_BYTES:
+        _added_bytes = 0
+        await asyncio.to_thread(trim_cache, cache_dir)
+    return path
+
+
+def file_folder(cache_dir: Path, thread_id: str, file: StoredFile) -> Path:
+    """The file's private folder, created if need be and marked as in use."""
+    folder = _thread_folder(cache_dir, thread_id) / _folder_name(file)
+    try:
+        os.utime(folder)
+    except FileNotFoundError:
+        cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for level in (folder.parent.parent, folder.parent, folder):
+            level.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def erase_deleted(cache_dir: Path, thread_id: str, remaining: Iterable[StoredFile]) -> None:
+    """Remove the folders of files that the thread no longer has."""
+    kept = {_folder_name(file) for file in remaining}
+    for folder in _children(_thread_folder(cache_dir, thread_id)):
+        if folder.name not in kept:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def erase_cached(cache_dir: Path, thread_id: str) -> None:
+    shutil.rmtree(_thread_folder(cache_dir, thread_id), ignore_errors=True)
+
+
+def cached_threads(cache_dir: Path) -> list[str]:
+    return sorted(unquote(folder.name) for folder in _children(cache_dir / "threads"))
+
+
+def trim_cache(cache_dir: Path, limit: int = MAX_CACHE_BYTES) -> None:
+    """Remove the files used longest ago until the rest fit, sparing any that may be in use."""
+    folders = []
+    for thread in _children(cache_dir / "threads"):
+        for folder in _children(thread):
+            with suppress(FileNotFoundError):
+                size = sum(part.stat().st_size for part in folder.iterdir())
+                folders.append((folder.stat().st_mtime, size, folder))
+    total = sum(size for _, size, _ in folders)
+    for used, size, folder in sorted(folders):
+        if total <= limit or used > time.time() - _IN_USE_SECONDS:
+            return
+        shutil.rmtree(folder, ignore_errors=True)
+        total -= size
+        with suppress(OSError):
+            folder.parent.rmdir()
+
+
+def _thread_folder(cache_dir: Path, thread_id: str) -> Path:
+    return cache_dir.absolute() / "threads" / quote(thread_id, safe="").replace(".", "%2E")
+
+
+def _folder_name(file: StoredFile) -> str:
+    return f"{file.id}-{file.sha256[:16]}"
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
