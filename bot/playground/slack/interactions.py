@@ -1,0 +1,128 @@
+"""What people do with an app's buttons, modals and Home tab."""
+
+import secrets
+import time
+from collections.abc import Mapping
+
+from bot.playground.slack import content
+from bot.playground.slack.block_kit import accept_view
+from bot.playground.slack.records import APP_ID, Json, Message, User, View, prefilled
+from bot.playground.slack.workspace import Workspace
+
+
+class Unacknowledged(Exception):
+    """The app did not accept a modal's submission in time, so the modal stays open."""
+
+
+class Interactions(Workspace):
+    def modal(self, user: User) -> View | None:
+        return self.modals[user.id][-1] if self.modals[user.id] else None
+
+    def home(self, user: User) -> View | None:
+        return self.homes.get(user.id)
+
+    async def open_home(self, user: User, *, tab: str = "home") -> None:
+        event = {"type": "app_home_opened", "user": user.id, "channel": self.dm(user).id, "tab": tab}
+        await self.events.publish(self.wrap(event))
+
+    async def click(self, user: User, where: Message | View, label: str) -> int:
+        """Click the first button with this label. Returns the ack's status; Slack never retries a click."""
+        action = next((action for text, action in content.buttons(where.blocks) if text == label), None)
+        if action is None:
+            raise LookupError(f"There is no {label!r} button, only {where.buttons}, in: {where.shown}")
+        return await self.act(user, where, action)
+
+    async def act(self, user: User, where: Message | View, action: Json) -> int:
+        payload = self._interaction("block_actions", user)
+        payload |= {"actions": [action | {"action_ts": self.new_ts()}], "state": {"values": {}}}
+        if isinstance(where, View):
+            payload |= {"container": {"type": "view", "view_id": where.id}, "view": where.wire(self.team_id)}
+        else:
+            channel = where.channel
+            container = {"type": "message", "channel_id": channel.id, "message_ts": where.ts}
+            container |= {"thread_ts": where.thread_ts} if where.thread_ts else {}
+            payload["container"] = {**container, "is_ephemeral": where.only_for is not None}
+            payload["channel"] = {
+                "id": channel.id,
+                "name": "directmessage" if channel.partner else channel.name,
+            }
+            if not where.only_for:
+                payload["message"] = where.wire()
+        return (await self.events.send(payload)).status
+
+    async def submit(self, user: User, values: Mapping[str, str] | None = None) -> Json:
+        """Submit the open modal, with `values` (by label or block id) typed over what was prefilled.
+
+        Returns the app's answer, which is empty when the modal simply closes.
+        """
+        view = self.modal(user)
+        if view is None or "submit" not in view.definition:
+            raise LookupError(f"{user.name} has no modal to submit.")
+        state = {"state": {"values": _fill(view, values or {})}}
+        payload = self._interaction("view_submission", user) | {"view": view.wire(self.team_id) | state}
+        ack = await self.events.send(payload)
+        if not ack.ok:
+            raise Unacknowledged(f"The app did not accept the submission (status {ack.status}).")
+        self._apply(view, ack.body)
+        return ack.body
+
+    def close_modal(self, user: User) -> None:
+        del self.modals[user.id][-1:]
+        self.on_change()
+
+    def _apply(self, view: View, answer: Json) -> None:
+        stack = self.modals[view.user]
+        view.errors = {}
+        match answer.get("response_action"):
+            case "errors":
+                if unknown := answer["errors"].keys() - {block["block_id"] for block in view.inputs}:
+                    raise Unacknowledged(f"The app's errors name blocks that are not inputs: {unknown}")
+                view.errors = answer["errors"]
+            case "update":
+                view.definition, view.hash = accept_view(answer["view"], "modal"), self.new_ts()
+            case "push":
+                stack.append(
+                    View(self.new_id("V"), view.user, accept_view(answer["view"], "modal"), self.new_ts())
+                )
+            case "clear":
+                stack.clear()
+            case _ if view in stack:
+                stack.remove(view)
+        self.on_change()
+
+    def _interaction(self, kind: str, user: User) -> Json:
+        trigger_id = f"{self.new_ts()}.{secrets.token_hex(8)}"
+        self.triggers[trigger_id] = (user.id, time.monotonic() + self.trigger_lifetime)
+        return {
+            "type": kind,
+            "api_app_id": APP_ID,
+            "user": {"id": user.id, "name": user.name, "team_id": user.team_id},
+            "team": {"id": self.team_id, "domain": "stand-in"},
+            "enterprise": None,
+            "is_enterprise_install": False,
+            "trigger_id": trigger_id,
+        }
+
+
+def _fill(view: View, values: Mapping[str, str]) -> Json:
+    """The modal's state. Raises `ValueError` for what Slack's own form would not let through."""
+    state, unused = {}, dict(values)
+    for block in view.inputs:
+        element, label = block["element"], block["label"]["text"]
+        value = unused.pop(block["block_id"], unused.pop(label, prefilled(element))) or None
+        if value is None and not block.get("optional"):
+            raise ValueError(f"{label} is required.")
+        if element["type"] == "static_select":
+            chosen = next((o for o in element["options"] if value in (o["value"], o["text"]["text"])), None)
+            if value and not chosen:
+                raise ValueError(f"{label} has no option {value!r}.")
+            entry: Json = {"selected_option": chosen}
+        else:
+            least, most = element.get("min_length", 0), element.get("max_length", 3000)
+            if value and not least <= len(value) <= most:
+                raise ValueError(f"{label} takes {least} to {most} characters.")
+            entry = {"value": value}
+        state[block["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}
+    if unused:
+        raise LookupError(f"The modal has no field {list(unused)}, only {list(view.fields)}.")
+    return state
