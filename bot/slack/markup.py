@@ -1,0 +1,89 @@
+"""Read Slack's markup: who a text mentions, and how it should look to a model."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from bot.slack.content import files_in, message_text
+
+__all__ = [
+    "addresses_a_group",
+    "files_in",
+    "mentioned_channels",
+    "mentioned_users",
+    "message_text",
+    "readable",
+]
+
+_USER = re.compile(r"<@([A-Z0-9_]+)(?:\|[^<>]*)?>")
+_CHANNEL = re.compile(r"<#([A-Z0-9_]+)(?:\|[^<>]*)?>")
+_GROUP = re.compile(r"<!(?:here|channel|everyone|group|subteam\^\w+)(?:\|[^<>]*)?>")
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_ENTITY = re.compile("|".join(_ENTITIES))
+_MARKUP = re.compile(rf"<(?P<target>[^<>|\s]+|!date\^[^<>|]+)(?:\|(?P<label>[^<>]*))?>|{_ENTITY.pattern}")
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?://)?", re.IGNORECASE)
+
+
+def mentioned_users(text: str) -> list[str]:
+    return list(dict.fromkeys(_USER.findall(text)))
+
+
+def mentioned_channels(text: str) -> list[str]:
+    return list(dict.fromkeys(_CHANNEL.findall(text)))
+
+
+def addresses_a_group(text: str) -> bool:
+    return _GROUP.search(text) is not None
+
+
+def readable(text: str, names: Mapping[str, str]) -> str:
+    """Turn Slack's markup into Markdown. `names` maps the ids of users, channels and groups to names."""
+
+    def spelled_out(match: re.Match[str]) -> str:
+        if match["target"] is None:
+            return _ENTITIES[match[0]]
+        target, label = _decoded(match["target"]), _decoded(match["label"] or "")
+        if target[0] in "@#":
+            return target[0] + (names.get(target[1:]) or label.lstrip("@#") or target[1:])
+        if target[0] == "!":
+            return _command(target[1:], label, names)
+        return _link(target, label) or _decoded(match[0])
+
+    # One pass, so that what a person typed as "&lt;" or "<@U1>" is not read a second time.
+    return _MARKUP.sub(spelled_out, text)
+
+
+def _decoded(text: str) -> str:
+    return _ENTITY.sub(lambda match: _ENTITIES[match[0]], text)
+
+
+def _command(command: str, label: str, names: Mapping[str, str]) -> str:
+    kind, _, argument = command.partition("^")
+    if kind == "subteam":
+        return "@" + (names.get(argument) or label.lstrip("@") or argument)
+    if kind == "date":
+        return _date(argument.partition("^")[0]) or label
+    if kind in ("here", "channel", "everyone", "group"):
+        return "@" + kind
+    return label or f"<!{command}>"
+
+
+def _date(seconds: str) -> str | None:
+    """The exact moment: the label is only a fallback, often "today", in a time zone nobody stated."""
+    try:
+        return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%d %H:%M UTC")
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _link(address: str, label: str) -> str | None:
+    scheme = _SCHEME.match(address)
+    if not scheme:
+        return None
+    bare = address[scheme.end() :]
+    # Slack links whatever looks like an address, such as "report.py"; the label is what was typed.
+    if label in (address, bare):
+        return label
+    if not label:
+        return bare if scheme[0] in ("mailto:", "tel:") else address
+    return f"[{label}]({address})"
