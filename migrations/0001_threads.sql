@@ -15,7 +15,7 @@ CREATE INDEX ON threads (active_at);
 CREATE FUNCTION assert_epoch(thread text, held bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     -- The lock keeps the epoch from moving until the caller's writes are committed.
-    PERFORM FROM threads WHERE id = thread AND epoch = held FOR KEY SHARE;
+    PERFORM FROM threads WHERE id = thread AND epoch = held FOR NO KEY UPDATE;
     IF NOT FOUND THEN
         RAISE EXCEPTION 'thread % has moved past epoch %', thread, held USING ERRCODE = 'TT001';
     END IF;
