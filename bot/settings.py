@@ -16,7 +16,7 @@ from graph.secrets import conceal
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _SMTP_SCHEMES = ("smtp", "smtp+starttls", "smtps")
-_SECRET_NAME = re.compile(r"(_TOKEN|_KEY|_SECRET|_PASSWORD)$")
+_SECRET_NAME = re.compile(r"(_TOKEN|_KEY|_SECRET|PASSWORD)$")
 
 
 class Settings(BaseSettings):
@@ -81,10 +81,15 @@ def load_settings() -> Settings:
         if name == "TOWER_PORT":
             fix = "use a number up to 65535, such as 3000"
         raise SetupError(f"{name} is not valid: {fix}.") from None
-    check_tokens(settings)
+    check_values(settings)
+    return settings
+
+
+def check_values(settings: Settings) -> None:
+    """Refuse what is set but cannot work."""
+    _check_tokens(settings)
     _check_urls(settings)
     _check_mail(settings)
-    return settings
 
 
 def check_for_serving(settings: Settings) -> None:
@@ -112,7 +117,7 @@ def check_for_model(settings: Settings) -> None:
         )
 
 
-def check_tokens(settings: Settings) -> None:
+def _check_tokens(settings: Settings) -> None:
     bot, app = reveal(settings.slack_bot_token), reveal(settings.slack_app_token)
     if bot and app and bot.startswith("xapp-") and app.startswith("xoxb-"):
         raise SetupError("SLACK_BOT_TOKEN and SLACK_APP_TOKEN are swapped: the bot token starts with xoxb-.")

@@ -114,7 +114,7 @@ def _has_input(conn: Connection) -> bool:
     return bool(poll.poll(0))
 
 
-async def _check_reachable(url: str) -> None:
+def parse_database_url(url: str) -> dict[str, Any]:
     try:
         parts = conninfo_to_dict(url)
     except (psycopg.ProgrammingError, UnicodeError):
@@ -128,12 +128,17 @@ async def _check_reachable(url: str) -> None:
             "with any @, / or % in the password percent-encoded."
         )
     conceal(str(parts.get("password", "")))
+    return parts
+
+
+async def _check_reachable(url: str) -> None:
+    parts = parse_database_url(url)
     try:
         async with await connect(url) as conn:
             encoding = conn.info.parameter_status("server_encoding")
     except psycopg.Error as error:
         cause = redact(" ".join(str(error).partition("\n")[0].split())).rpartition("failed: ")[2]
-        place = f" at {host}:{parts.get('port', 5432)}" if host else ""
+        place = f" at {parts['host']}:{parts.get('port', 5432)}" if "host" in parts else ""
         raise SetupError(
             f"Cannot connect to DATABASE_URL{place} ({cause}): "
             "correct it, start that server, or unset it to use the embedded Postgres."

@@ -1,0 +1,85 @@
+"""The Slack app's manifest. A test keeps its scopes and events in step with the code."""
+
+import json
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from graph.errors import SetupError
+
+DEFAULT_NAME = "Tower"
+_LONGEST_NAME = 35
+_EVENTS_PATH = "/slack/events"
+
+SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "channels:read",
+    "chat:write",
+    "files:read",
+    "files:write",
+    "groups:history",
+    "groups:read",
+    "im:history",
+    "im:read",
+    "mpim:history",
+    "mpim:read",
+    "reactions:write",
+    "usergroups:read",
+    "users:read",
+)
+EVENTS = (
+    "app_home_opened",
+    "app_mention",
+    "file_deleted",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+)
+
+
+def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> dict[str, Any]:
+    """For Socket Mode, or for HTTP mode given the address at which Slack can reach the bot."""
+    name = name.strip().removeprefix("@")
+    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+        raise SetupError(f"--name must be one line of 1 to {_LONGEST_NAME} characters, Slack's limit.")
+    request_url = {} if public_url is None else {"request_url": _request_url(public_url)}
+    return {
+        "display_information": {
+            "name": name,
+            "description": "A team of AI agents that works in your threads, and asks before anything risky.",
+        },
+        # Slack's agent features stay off, because they lock guests out.
+        "features": {
+            "bot_user": {"display_name": name, "always_online": True},
+            "app_home": {
+                "home_tab_enabled": True,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+        },
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "event_subscriptions": {**request_url, "bot_events": list(EVENTS)},
+            "interactivity": {"is_enabled": True, **request_url},
+            "socket_mode_enabled": public_url is None,
+            "org_deploy_enabled": False,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def creation_link(manifest: dict[str, Any]) -> str:
+    compact = json.dumps(manifest, separators=(",", ":"))
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
+
+
+def _request_url(public_url: str) -> str:
+    try:
+        url = urlsplit(public_url.strip())
+        usable = url.scheme == "https" and url.hostname and url.port != 0 and " " not in url.geturl()
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SetupError("--http needs a public https address, such as https://tower.example.com.")
+    return url._replace(path=url.path.rstrip("/").removesuffix(_EVENTS_PATH) + _EVENTS_PATH).geturl()
