@@ -1,0 +1,39 @@
+# Needs only Python 3.11 or later, make and git. uv is fetched into .tools/ if it is missing.
+
+PYTHON ?= python3
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+FETCH_UV := $(filter .tools/%,$(UV))
+BIN := $(or $(UV_PROJECT_ENVIRONMENT),.venv)/bin
+
+.PHONY: run test lint chaos bench install install-dev
+
+# The bot if a Slack token is set, otherwise the playground. Any other command: make run ARGS=doctor
+run: install
+	@exec "$(BIN)/threadtower" $(ARGS)
+
+test: lint
+	"$(BIN)/pytest" -n 2 $(ARGS)
+
+lint: install-dev
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	"$(BIN)/hadolint" Dockerfile
+
+chaos: install-dev
+	"$(BIN)/python" -m tests.chaos $(ARGS)
+
+bench: install-dev
+	"$(BIN)/python" -m tests.benchmarks $(ARGS)
+
+install: $(FETCH_UV)
+	@$(UV) sync --locked --inexact --no-dev
+
+install-dev: $(FETCH_UV)
+	@$(UV) sync --locked --inexact
+
+# Debian's Python may have pip but no venv.
+.tools/bin/uv:
+	($(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet --disable-pip-version-check uv) \
+		|| (rm -rf .tools && $(PYTHON) -m pip install --quiet --target .tools uv)

@@ -1,0 +1,44 @@
+# Needs .env and tower.toml beside it, as `threadtower init` writes them, and POSTGRES_PASSWORD in .env.
+services:
+  tower:
+    build: .
+    init: true
+    restart: unless-stopped
+    # The bot takes up to 25 s to drain.
+    stop_grace_period: 30s
+    env_file: .env
+    environment:
+      DATABASE_URL: postgresql://threadtower@postgres/threadtower
+      PGPASSWORD: ${POSTGRES_PASSWORD:?add a line POSTGRES_PASSWORD=... to .env}
+      TOWER_DATA_DIR: /data
+      TOWER_HOST: 0.0.0.0
+      TOWER_PORT: "3000"
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - type: bind
+        source: ./tower.toml
+        target: /app/tower.toml
+        read_only: true
+        bind:
+          create_host_path: false
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: threadtower
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?add a line POSTGRES_PASSWORD=... to .env}
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      # Over TCP, because the image's first-run server answers on the socket and then stops.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=threadtower]
+      interval: 2s
+      retries: 30
+
+volumes:
+  postgres:
