@@ -27,7 +27,7 @@ _EMPHASIS = "[*_~`]{0,6}"
 _EVERYBODY = "|".join(_spelled(word) for word in ("here", "channel", "everyone", "group"))
 _PING = re.compile(
     rf"""
-      (?P<handle_in_url> https?://[a-z0-9./-]*/@ )
+      (?P<address> https?://[a-z0-9./-]*/ ) @ (?= (?: {_EVERYBODY} ) (?![a-z0-9]) )
     | (?P<bracket> {_spelled("<")} ) (?P<sigil>
           {_spelled("!")} (?= {_EMPHASIS} (?: {_EVERYBODY} | {_spelled("subteam")} ) )
         | {_spelled("@")} (?= {_EMPHASIS} [\w&\\] ) (?= (?P<user> \w+ ) [|>] )?
@@ -42,8 +42,10 @@ def defuse(text: str, people: Collection[str]) -> str:
     """Break every mention of a channel, a group, or a user who is not among `people`."""
 
     def broken(match: re.Match[str]) -> str:
-        if match["handle_in_url"] or (match["user"] and match["user"] in people):
+        if match["user"] and match["user"] in people:
             return match[0]
+        if match["address"]:
+            return match["address"] + "%40"  # so that the link still works
         if match["bracket"]:
             return match["bracket"] + _BREAK + match["sigil"] + _BREAK
         return match[0] + _BREAK
@@ -53,4 +55,4 @@ def defuse(text: str, people: Collection[str]) -> str:
 
 def most_added_by_defusing(text: str) -> int:
     """A bound that holds however `text` is later cut up or joined to other text."""
-    return sum(text.count(character) for character in "<!@&")
+    return sum(text.count(character) for character in "<!&") + 2 * text.count("@")

@@ -12,7 +12,7 @@ PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 STANDALONE = {"heading_open", "table_open", "hr", "fence", "code_block"}
 PING = re.compile(
     r"<!(here|channel|everyone|subteam)|<@(?!UANA[|>])\w|(?<![a-z0-9])@(here|channel|everyone)(?![a-z0-9])",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -43,7 +43,7 @@ def assert_pings_nobody(part):
         "# Title\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n> quoted",
         "```html\n<!DOCTYPE html>\n<!-- note -->\n![a](b) vec![1] [x][y]\n```",
         "`a < b && c`, `tags <@ ARRAY[1]`, `![a](b)` and vec![1]",
-        "[docs](https://example.com/a?b=1&c=2) <https://example.com> https://example.com/@channel",
+        "[docs](https://example.com/a?b=1&c=2) <https://example.com> https://example.com/@ana",
         "Write to ana@here.com or ask @channelside, <@UANA> or <@UANA|Ana> in <#C1>.",
         "A footnote[^1]\n\n[^1]: Ibid.",
     ],
@@ -77,6 +77,10 @@ def test_pings_are_defused_and_stay_legible(ping):
     (part,) = split(ping)
     assert_pings_nobody(part)
     assert part.replace("\N{ZERO WIDTH SPACE}", "") == ping
+
+
+def test_an_address_that_looks_like_a_ping_still_works():
+    assert split("https://example.com/@channel/about") == ["https://example.com/%40channel/about"]
 
 
 def test_a_cut_cannot_make_a_ping():
