@@ -1,0 +1,70 @@
+"""A parsed document: its text, in pages."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from graph.errors import ToolError
+from graph.text import storable
+
+PAGE_CHARS = 4_000
+MAX_READ_CHARS = 16_000
+_LONGEST_PAGE_CHARS = 60_000
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    pages: list[str]
+    remark: str = ""
+    """What the agent should know about the text."""
+    gap: str = ""
+    """What could not be read, or had to be guessed. The thread is told too."""
+
+    @property
+    def heading(self) -> str:
+        count = "1 page" if len(self.pages) == 1 else f"{len(self.pages):,} pages"
+        return " ".join(part for part in (f"{self.name} has {count}.", self.remark, self.gap) if part)
+
+    def read_from(self, first: int) -> str:
+        """As many whole pages as fit in one reply."""
+        self.check_page(first)
+        parts, room = [self.heading], MAX_READ_CHARS
+        for number, page in enumerate(self.pages[first - 1 :], first):
+            shown = f"[Page {number}]\n{page[:_LONGEST_PAGE_CHARS].rstrip()}"
+            if len(page) > _LONGEST_PAGE_CHARS:
+                shown += "\n[The rest of this page is too long to show, but search covers it.]"
+            if number > first and len(shown) > room:
+                parts.append(f"[There is more. Go on with page={number}, or use search.]")
+                break
+            parts.append(shown)
+            room -= len(shown)
+        return storable("\n\n".join(parts))
+
+    def check_page(self, number: int) -> None:
+        if not 1 <= number <= len(self.pages):
+            raise ToolError(f"{self.name} has no page {number}: its last page is {len(self.pages)}.")
+
+    def save(self, path: Path) -> None:
+        partial = path.with_suffix(".partial")
+        partial.write_text(storable(json.dumps(vars(self), ensure_ascii=False)), encoding="utf-8")
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**json.loads(path.read_bytes()))
+
+
+def paginate(text: str) -> list[str]:
+    """Cut text that has no pages of its own, between paragraphs where possible. Nothing is lost."""
+    pages, start = [], 0
+    while len(text) - start > PAGE_CHARS:
+        end = start + PAGE_CHARS
+        for boundary in ("\n\n", "\n", "。", " "):
+            if (found := text.rfind(boundary, start + PAGE_CHARS // 2, end)) >= 0:
+                end = found + len(boundary)
+                break
+        pages.append(text[start:end])
+        start = end
+    return [*pages, text[start:]]

@@ -1,0 +1,66 @@
+"""The sandbox on Python 3.11: Monty, an interpreter for a subset of Python, in its own process."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from graph.tools.python.sandbox import WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
+from graph.tools.sizes import MB
+
+# Monty is installed only here. The assertion also tells mypy to skip the file elsewhere.
+assert sys.version_info < (3, 12)
+
+_ABILITIES = (
+    "The sandbox is Monty, a subset of Python. It has re, json, math, datetime, collections, itertools, "
+    "functools, dataclasses, decimal, statistics, random, csv, pathlib and typing. It lacks third-party "
+    "packages, unittest, heapq, enum, io, string, operator, sys.exit, yield, del, super(), @property, "
+    "@staticmethod, custom exceptions, most special methods such as __len__ and __lt__, and re.sub with "
+    "a function. Generator expressions run eagerly. Write tests as plain assert statements. If code fails "
+    "only for lack of one of these, say that it could not be run here, not that it is wrong."
+)
+# Monty hands over what is printed on the event loop, so a flood has to end.
+_FLOOD_CHARS = 20_000_000
+
+
+async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
+    import pydantic_monty as monty
+
+    output = Output()
+
+    def collect(stream: str, text: str) -> None:
+        output.write(text)
+        if output.length > _FLOOD_CHARS:
+            raise RuntimeError(f"stopped after printing {_FLOOD_CHARS:,} characters")
+
+    files = monty.MountDir(
+        host_path=folder,
+        virtual_path=WORKING_DIRECTORY,
+        mode="overlay",
+        write_bytes_limit=limits.written_mb * MB,
+    )
+    # Monty's own clock ends the worker even if the bot has died, but does not count sleep.
+    caps = monty.ResourceLimits(
+        max_feed_duration_secs=limits.seconds + 1, max_memory=limits.memory_mb * MB, max_suspensions=100_000
+    )
+    try:
+        with files:
+            async with (
+                monty.AsyncMonty(max_processes=1) as pool,
+                pool.checkout(limits=caps) as session,
+                asyncio.timeout(limits.seconds),
+            ):
+                value = await session.feed_run(
+                    code, mount=files, cwd=WORKING_DIRECTORY, print_callback=collect
+                )
+    except TimeoutError:
+        return Outcome(str(output), limits.out_of_time)
+    except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+        return Outcome(str(output), error.display())
+    except monty.MontyError as error:
+        return Outcome(str(output), f"The sandbox gave up: {error}")
+    if value is not None:
+        output.write(await asyncio.to_thread(repr, value))
+    return Outcome(str(output))
+
+
+SANDBOX = Sandbox(_ABILITIES, _run)

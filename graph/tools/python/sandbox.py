@@ -1,0 +1,53 @@
+"""What the two sandboxes have in common."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+WORKING_DIRECTORY = "/data"
+MAX_OUTPUT_CHARS = 20_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30
+    memory_mb: int = 256
+    written_mb: int = 64
+
+    @property
+    def out_of_time(self) -> str:
+        return f"The code was stopped at the limit of {self.seconds:g} seconds."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    abilities: str
+    """What the model is told about the Python that it has."""
+    run: Callable[[str, Path, Limits], Awaitable[Outcome]]
+    """Run code beside a folder's files. The code cannot change them, or see anything else."""
+
+
+class Output:
+    """Keeps the start and the end of what is printed, since test runners end with their verdict."""
+
+    def __init__(self) -> None:
+        self._start = self._end = ""
+        self.length = 0
+
+    def write(self, text: str) -> None:
+        half = MAX_OUTPUT_CHARS // 2
+        room = half - len(self._start)
+        self._start += text[:room]
+        self._end = (self._end + text[room:])[-half:]
+        self.length += len(text)
+
+    def __str__(self) -> str:
+        omitted = self.length - len(self._start) - len(self._end)
+        gap = f"\n[{omitted:,} characters left out. Print less to see them.]\n" if omitted else ""
+        return self._start + gap + self._end
