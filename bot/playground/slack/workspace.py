@@ -61,19 +61,26 @@ class Workspace:
         bot: bool = False,
         deleted: bool = False,
         tz: str = "UTC",
+        user_id: str | None = None,
     ) -> User:
         team_id = "T0OUTSIDE" if external else self.team_id
         bot_id = self.new_id("B") if bot else None
-        user = User(self.new_id("U"), name, team_id, admin, guest, external, bot_id, deleted, tz)
+        user = User(user_id or self.new_id("U"), name, team_id, admin, guest, external, bot_id, deleted, tz)
         self.users[user.id] = user
         return user
 
     def add_channel(
-        self, name: str, *, private: bool = False, shared: bool = False, members: Iterable[User] | None = None
+        self,
+        name: str,
+        *,
+        private: bool = False,
+        shared: bool = False,
+        members: Iterable[User] | None = None,
+        channel_id: str | None = None,
     ) -> Channel:
         """A channel that the app has joined. Without `members`, everyone is in it."""
         ids = None if members is None else {self.bot.id, *(member.id for member in members)}
-        channel = Channel(self.new_id("C"), name, private, shared, members=ids)
+        channel = Channel(channel_id or self.new_id("C"), name, private, shared, members=ids)
         self.channels[channel.id] = channel
         return channel
 

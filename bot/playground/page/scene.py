@@ -1,0 +1,86 @@
+"""Everything that one person can see, as the JSON that the page draws."""
+
+from bot.playground.mailbox import Mail, Mailbox
+from bot.playground.page.blocks import Blocks
+from bot.playground.page.text import Text, emoji
+from bot.playground.slack import Channel, File, Json, Message, SlackStandIn, User, View
+
+INLINE_IMAGES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
+"""Not SVG, which can hold scripts."""
+
+
+class Scene:
+    def __init__(self, slack: SlackStandIn, mailbox: Mailbox, token: str) -> None:
+        self._slack, self._mailbox, self._token = slack, mailbox, token
+        self._text = Text(slack)
+        self._blocks = Blocks(self._text)
+
+    def seen_by(self, viewer: User) -> Json:
+        slack = self._slack
+        slack.dm(viewer)
+        home, modal = slack.home(viewer), slack.modal(viewer)
+        return {
+            "me": viewer.id,
+            "bot": slack.bot.id,
+            "users": [_user(user) for user in slack.users.values()],
+            "channels": [self._channel(c, viewer) for c in slack.channels.values() if c.has(viewer.id)],
+            "home": home and self._view(home),
+            "modal": modal and self._view(modal),
+            "mails": [self._mail(mail, number) for number, mail in enumerate(self._mailbox.mails)],
+        }
+
+    def _channel(self, channel: Channel, viewer: User) -> Json:
+        whispers = [message for message in self._slack.ephemerals(viewer) if message.channel is channel]
+        messages = sorted([*channel.messages.values(), *whispers], key=lambda message: message.ts)
+        return {
+            "id": channel.id,
+            "name": self._slack.bot.name if channel.partner else channel.name,
+            "direct": channel.partner is not None,
+            "messages": [self._message(message) for message in messages],
+        }
+
+    def _message(self, message: Message) -> Json:
+        # People's text holds their formatting marks; the blocks beside it do not.
+        has_layout = message.blocks and message.author.bot_id
+        blocks = message.blocks if has_layout else [{"type": "mrkdwn", "text": message.text}]
+        return {
+            "ts": message.ts,
+            "thread": message.thread_ts,
+            "user": message.user,
+            "private": message.only_for is not None,
+            "body": self._blocks.draw_all(blocks),
+            "buttons": message.buttons,
+            "files": [self._file(file) for file in message.files if not file.deleted],
+            "reactions": [{"name": name, "symbol": emoji(name)} for name in message.reactions],
+        }
+
+    def _file(self, file: File) -> Json:
+        url = f"/files/{file.id}?token={self._token}"
+        return {
+            "name": file.name,
+            "size": len(file.data),
+            "url": url,
+            "image": file.mimetype in INLINE_IMAGES,
+        }
+
+    def _view(self, view: View) -> Json:
+        labels = {key: view.definition.get(key, {}).get("text") for key in ("title", "submit", "close")}
+        return labels | {"hash": view.hash, "body": self._blocks.draw_all(view.blocks, view.errors)}
+
+    def _mail(self, mail: Mail, number: int) -> Json:
+        return {
+            "from": mail.sender,
+            "to": ", ".join(mail.recipients),
+            "subject": mail.subject,
+            "body": mail.body,
+            "ts": mail.received.timestamp(),
+            "files": [
+                {"name": name, "size": len(data), "url": f"/mail/{number}/{index}?token={self._token}"}
+                for index, (name, data) in enumerate(mail.attachments)
+            ],
+        }
+
+
+def _user(user: User) -> Json:
+    role = "app" if user.bot_id else "admin" if user.admin else "guest" if user.guest else "member"
+    return {"id": user.id, "name": user.name, "role": role}

@@ -1,0 +1,67 @@
+// The guide that stands at the top of the channel when no model is connected.
+
+import { fill } from "./composer.js";
+import { become, go, person, store } from "./store.js";
+
+export function tour(channel) {
+  const { tour: script, bot, mails, users } = store.scene;
+  const mention = `@${person(bot).name}`;
+  const root = channel.messages.findLast((m) => !m.thread && m.files.some(({ name }) => name === script.file));
+  const replies = channel.messages.filter((m) => root && m.thread === root.ts);
+  const followUp = replies.find((m) => m.user !== bot);
+  const waiting = replies.some((m) => m.buttons.includes("Approve"));
+  const mailed = root && mails.some((mail) => mail.ts > root.ts);
+  const colleague = users.find((user) => user.role === "member" && user.id !== root?.user);
+
+  const ask = (words) => fill("channel", `${mention} ${words}`, [new File([script.data], script.file)]);
+  const follow = () => {
+    become(colleague.id);
+    go(`${channel.id}/${root.ts}`);
+    fill("thread", `${mention} ${script.follow_up}`);
+  };
+  const button = (label, onclick, more) => ["button", { key: label, class: "button", onclick, ...more }, label];
+  const steps = [
+    {
+      title: "Ask about a file",
+      text: `Attach the sample ${script.file}, then send.`,
+      done: root,
+      buttons: [
+        button("Fill in the question", () => ask(script.question)),
+        button("中文", () => ask(script.question_in_chinese), { lang: "zh" }),
+      ],
+    },
+    {
+      title: "Join in as a colleague",
+      text: "Someone else in the thread wants the answer emailed.",
+      done: mailed || waiting,
+      buttons: [button("Switch and fill in the reply", follow)],
+    },
+    {
+      title: "Approve, edit or reject it",
+      text: "Nothing leaves until someone who may decide says so.",
+      done: mailed,
+      buttons: [followUp && !location.hash.endsWith(root.ts) && button("Open the thread", () => go(`${channel.id}/${root.ts}`))],
+    },
+    {
+      title: "Read the email",
+      text: "It went to a mailbox on this machine.",
+      done: mailed && store.read.mailbox >= mails.length,
+      buttons: [button("Open the mailbox", () => go("mailbox"))],
+    },
+  ];
+  const current = steps.find((step) => !step.done);
+  const item = (step) => [
+    "li", { class: step.done ? "done" : "", "aria-current": step === current && "step" },
+    ["b", {}, step.title],
+    step === current && ["p", {}, step.text],
+    step === current && ["div", { class: "actions" }, ...step.buttons],
+  ];
+  return [
+    "section", { key: "tour", class: "tour", "aria-label": "Guided tour" },
+    ["h2", {}, "Guided tour"],
+    ["p", {}, "No model is connected, so ", ["b", {}, "the model’s turns are scripted"],
+      ". The routing, SQL, approval and email really run."],
+    ["ol", {}, ...steps.map(item)],
+    !current && ["p", {}, `That is the tour. Ask ${mention} anything else to see how to connect a model.`],
+  ];
+}
