@@ -5,7 +5,7 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -22,6 +22,46 @@ Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _model_table(value: object) -> object:
+    return {"name": value} if isinstance(value, str) else value
+
+
+class ModelAddress(Section):
+    name: str = Field(default="gpt-4o-mini", min_length=1)
+    base_url: str | None = None
+    api_key_env: str | None = None
+
+
+class ModelConfig(ModelAddress):
+    temperature: float = Field(default=0.1, ge=0, le=2)
+    routing: Literal["tools", "json"] = "tools"
+    images: bool = True
+    max_output_tokens: PositiveInt | None = None
+    timeout: Duration = timedelta(minutes=2)
+    retries: NonNegativeInt = 2
+    fallback: Annotated[ModelAddress | None, BeforeValidator(_model_table)] = None
+
+
+ModelChoice = Annotated[ModelConfig, BeforeValidator(_model_table)]
+
+
+class MemberConfig(Section):
+    description: str = ""
+    avoid: str = ""
+    prompt: str = ""
+    model: ModelChoice = ModelConfig()
+    """Only the keys that are written here override `[model]`."""
+
+
+class AgentConfig(MemberConfig):
+    tools: tuple[str, ...] = ()
+
+
+class TeamConfig(MemberConfig):
+    mode: Literal["supervisor", "router", "sequential"] = "supervisor"
+    members: tuple[str, ...] = ()
 
 
 class DatabaseConfig(Section):
@@ -76,6 +116,9 @@ class AccessConfig(Section):
 
 class Limits(Section):
     max_delegations: PositiveInt = 8
+    max_steps: PositiveInt = 20
+    turn_time: Duration = timedelta(minutes=15)
+    history_tokens: int = Field(default=6000, ge=500)
     run_tokens: PositiveInt = 500_000
     daily_tokens_per_person: PositiveInt | None = None
     daily_tokens_per_channel: PositiveInt | None = None
@@ -87,6 +130,9 @@ class Limits(Section):
 
 
 class Config(Section):
+    model: ModelChoice = ModelConfig()
+    teams: dict[str, TeamConfig] = {}
+    agents: dict[str, AgentConfig] = {}
     mcp: dict[str, McpConfig] = {}
     databases: dict[str, DatabaseConfig] = {}
     approvals: dict[str, ApprovalRule] = {}

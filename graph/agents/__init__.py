@@ -1,0 +1,1 @@
+"""Supervisors and specialists, and the one loop that runs them all."""

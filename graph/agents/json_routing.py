@@ -1,0 +1,90 @@
+"""Routing by JSON in the reply's text, for models that cannot call tools."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from graph.agents.member import Calls, Unusable
+from graph.agents.transcript import Transcript
+from graph.config.roster import Role
+from graph.framing import clean, quote, render
+from graph.prompts import prompt
+from graph.tools.tool import Tool
+
+_OBJECT_START = re.compile(r'\{\s*"')
+_ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A\W*(json\s*)?\{""")
+_OPEN_ANSWER = re.compile(r'\{\s*"answer"\s*:\s*"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+)\\?\w{0,4}\Z')
+_FINISHED = {"", "finish", "end", "__end__", "done", "none", "null", "answer"}
+_MAX_OBJECTS_TRIED = 50
+
+
+def instructions(members: Sequence[Role], tools: Sequence[Tool]) -> str:
+    examples = [
+        f'- {member.description} -> {{"next": "{member.name}", "task": "...", "final": true}}'
+        for member in members
+    ]
+    examples += [
+        '- "Thanks!" -> {"answer": "You are welcome."}',
+        '- "How are you?" -> {"answer": "Fine, thanks. How can I help?"}',
+    ]
+    examples += [
+        f'- {tool.description} -> {{"next": "{tool.name}", "task": "<{tool.schema["required"][0]}>"}}'
+        for tool in tools
+    ]
+    return "\n".join([prompt("json_routing"), *examples])
+
+
+def read_decision(text: str, choices: Mapping[str, str]) -> str | Calls:
+    """An answer, or one call. `choices` maps each name to the argument that "task" stands for.
+
+    An empty answer means that the work is finished, and the results so far say it all.
+    """
+    advice = f'Reply with {{"next": "...", "task": "..."}}, where next is one of {", ".join(choices)}, '
+    advice += 'or with {"answer": "..."}.'
+    if (decision := _find_decision(text)) is None:
+        if cut_off := _OPEN_ANSWER.search(text):
+            return clean(json.loads(f'"{cut_off[1]}"', strict=False))
+        if _ATTEMPT.search(text):
+            raise Unusable(f"Your reply was not valid. {advice}")
+        return text
+    wanted = str(decision.get("next") or "").strip().casefold()
+    if name := next((name for name in choices if name.casefold() == wanted), None):
+        task = decision.get("task") or ""
+        task = task if isinstance(task, str) else json.dumps(task, ensure_ascii=False)
+        return [(name, {choices[name]: clean(task), "final": decision.get("final") is True})]
+    answer = decision.get("answer")
+    if isinstance(answer, str | int | float) and str(answer).strip():
+        return clean(str(answer)).strip()
+    if wanted in _FINISHED:
+        return ""
+    raise Unusable(f"There is no such member. {advice}")
+
+
+def as_plain_messages(transcript: Transcript) -> list[BaseMessage]:
+    """The transcript without tool calls, as the model wrote it and can read it."""
+    plain: list[BaseMessage] = []
+    for message in transcript:
+        if isinstance(message, ToolMessage):
+            plain.append(HumanMessage(render(quote("result", message.text, of=message.name or ""))))
+        elif isinstance(message, AIMessage):
+            decisions = (
+                {"next": call["name"], "task": next(iter(call["args"].values()), "")}
+                for call in message.tool_calls
+            )
+            plain.append(AIMessage("\n".join(json.dumps(d, ensure_ascii=False) for d in decisions)))
+    return plain
+
+
+def _find_decision(text: str) -> dict[str, Any] | None:
+    decoder = json.JSONDecoder(strict=False)
+    for start, _ in zip(_OBJECT_START.finditer(text), range(_MAX_OBJECTS_TRIED), strict=False):
+        try:
+            found, _ = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            continue
+        if "next" in found or "answer" in found:
+            return dict(found)
+    return None

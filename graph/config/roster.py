@@ -1,0 +1,166 @@
+"""Who is on the team: the config laid over the built-in agents, with every reference resolved."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from graph.config.hints import suggest
+from graph.config.schema import AgentConfig, Config, ModelAddress, ModelConfig, TeamConfig
+from graph.errors import SetupError
+from graph.prompts import prompt
+
+ROOT = "main"
+BUILT_IN_AGENTS = {
+    "code_agent": AgentConfig(
+        description="Writes, explains, debugs and runs code.",
+        avoid="Questions about tables of data.",
+        prompt=prompt("code_agent"),
+        tools=("run_python",),
+    ),
+    "data_agent": AgentConfig(
+        description="Answers questions about data files, spreadsheets and databases, and makes charts.",
+        avoid="Writing prose.",
+        prompt=prompt("data_agent"),
+        tools=("run_sql", "make_chart", "export_table", "query_database", "execute_sql"),
+    ),
+    "doc_agent": AgentConfig(
+        description="Writes, summarises and translates text, reads documents and images, and sends email.",
+        avoid="Code or calculations.",
+        prompt=prompt("doc_agent"),
+        tools=("read_document", "write_document", "send_email"),
+    ),
+}
+BUILT_IN_TOOLS = tuple(tool for agent in BUILT_IN_AGENTS.values() for tool in agent.tools)
+THREAD_TOOLS = ("read_note", "search_history", "remember", "forget")
+"""Tools that come with the thread, and need no mention in the config."""
+
+# A member's name is also the name of a tool, so it must be one that models accept.
+_MEMBER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,49}")
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    description: str
+    avoid: str
+    prompt: str
+    model: ModelConfig
+
+
+@dataclass(frozen=True)
+class AgentRole(Role):
+    tools: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TeamRole(Role):
+    mode: Literal["supervisor", "router", "sequential"]
+    members: tuple["AgentRole | TeamRole", ...]
+
+
+def agents_of(role: AgentRole | TeamRole) -> Iterator[AgentRole]:
+    if isinstance(role, AgentRole):
+        yield role
+    else:
+        for member in role.members:
+            yield from agents_of(member)
+
+
+def build_roster(config: Config, default_model: str | None = None) -> dict[str, TeamRole]:
+    """Every team by name, the root first. `default_model` replaces the name under `[model]`."""
+    resolver = _Resolver(config, default_model)
+    for channel_id, channel in config.channels.items():
+        if channel.team not in resolver.teams:
+            hint = suggest(channel.team, resolver.teams)
+            raise SetupError(f'channels.{channel_id}.team: there is no team "{channel.team}". {hint}')
+    return {name: resolver.team(name, ()) for name in resolver.teams}
+
+
+class _Resolver:
+    def __init__(self, config: Config, default_model: str | None) -> None:
+        self.model = config.model.model_copy(update={"name": default_model or config.model.name})
+        if fallback := self.model.fallback:
+            self.model = self.model.model_copy(update={"fallback": _beside(self.model, fallback)})
+        self.agents = dict(BUILT_IN_AGENTS)
+        for name, agent in config.agents.items():
+            self.agents[name] = self.agents.get(name, agent).model_copy(update=_written(agent))
+        root = config.teams.get(ROOT, TeamConfig())
+        if "members" not in root.model_fields_set:
+            root = root.model_copy(update={"members": tuple(self.agents)})
+        self.teams = {ROOT: root} | {name: team for name, team in config.teams.items() if name != ROOT}
+        for section, names in (("agents", self.agents), ("teams", self.teams)):
+            for name in names:
+                self._check_name(f"{section}.{name}", name)
+
+    def team(self, name: str, above: tuple[str, ...]) -> TeamRole:
+        team, key = self.teams[name], f"teams.{name}.members"
+        if name in above:
+            cycle = " > ".join((*above[above.index(name) :], name))
+            raise SetupError(f"teams.{above[-1]}.members: a team cannot contain itself ({cycle}).")
+        if not team.members:
+            raise SetupError(f"{key}: the team is empty. Name at least one agent or team.")
+        if team.mode != "sequential" and len(set(team.members)) < len(team.members):
+            raise SetupError(f"{key}: a member is named twice, which only a sequential team allows.")
+        members: list[AgentRole | TeamRole] = []
+        for member in team.members:
+            if member in self.teams:
+                members.append(self.team(member, (*above, name)))
+            elif member in self.agents:
+                members.append(self._agent(member))
+            else:
+                hint = suggest(member, [*self.agents, *self.teams])
+                raise SetupError(f'{key}: there is no agent or team "{member}". {hint}')
+        description = team.description or " ".join(member.description for member in members)
+        model = self._model(f"teams.{name}.model", team.model)
+        return TeamRole(name, description, team.avoid, team.prompt, model, team.mode, tuple(members))
+
+    def _agent(self, name: str) -> AgentRole:
+        agent = self.agents[name]
+        if not agent.description:
+            raise SetupError(
+                f"agents.{name}.description: say what this agent does, so that work can be routed to it. "
+                f"The built-in agents are {', '.join(BUILT_IN_AGENTS)}."
+            )
+        model = self._model(f"agents.{name}.model", agent.model)
+        if agent.tools and model.routing == "json":
+            if "routing" in agent.model.model_fields_set or model.name == self.model.name:
+                raise SetupError(
+                    f'agents.{name}: a model with routing = "json" is never sent tools. Give this agent its '
+                    'own tool-calling model, as in model = { name = "...", routing = "tools" }, '
+                    "or set tools = []."
+                )
+            model = model.model_copy(update={"routing": "tools"})
+        if agent.tools and self.model.routing == "json" and not agent.model.fallback:
+            # The shared fallback stands in for a model without tool calling, so it may have none either.
+            model = model.model_copy(update={"fallback": None})
+        return AgentRole(name, agent.description, agent.avoid, agent.prompt, model, agent.tools)
+
+    def _model(self, key: str, own: ModelConfig) -> ModelConfig:
+        changes = _written(own)
+        if own.base_url and own.base_url != self.model.base_url:
+            changes.setdefault("api_key_env", None)  # One server's key is never sent to another.
+        model = self.model.model_copy(update=changes)
+        if own.fallback:
+            model = model.model_copy(update={"fallback": _beside(model, own.fallback)})
+        if not model.timeout:
+            raise SetupError(f"{key if 'timeout' in changes else 'model'}.timeout: this must be above zero.")
+        return model
+
+    def _check_name(self, key: str, name: str) -> None:
+        if not _MEMBER_NAME.fullmatch(name):
+            raise SetupError(f"{key}: a name is a letter, then up to 49 letters, digits, _ or -.")
+        if name in THREAD_TOOLS or (name in self.agents and name in self.teams):
+            raise SetupError(f"{key}: this name is taken by a team or a built-in tool. Choose another.")
+
+
+def _written(section: AgentConfig | ModelConfig) -> dict[str, object]:
+    return {key: getattr(section, key) for key in section.model_fields_set}
+
+
+def _beside(model: ModelConfig, fallback: ModelAddress) -> ModelAddress:
+    """A fallback that names no server is on the same one as the model it stands in for."""
+    if fallback.base_url:
+        return fallback
+    key = fallback.api_key_env or model.api_key_env
+    return fallback.model_copy(update={"base_url": model.base_url, "api_key_env": key})

@@ -1,0 +1,1 @@
+"""Measure how a model routes requests, without running any tool."""

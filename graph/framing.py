@@ -1,0 +1,57 @@
+"""Quote other people's words for a model, so that they cannot pass for the frame around them."""
+
+import json
+import re
+from typing import TypedDict
+
+from graph.secrets import redact
+from graph.text import storable
+
+# Our own tags, and the control tokens of local models' chat templates. Other markup is left as it is.
+_FRAME = re.compile(r"<(?=\s*/?\s*(?:said|memory|material|request|task|result)(?![\w-])|\|\w+\|>)", re.I)
+
+
+class Quote(TypedDict):
+    """A plain dictionary, because it is stored in checkpoints."""
+
+    tag: str
+    text: str
+    about: dict[str, str]
+
+
+def quote(tag: str, text: str, **about: str) -> Quote:
+    return {"tag": tag, "text": clean(text), "about": {key: clean(value) for key, value in about.items()}}
+
+
+def material(kind: str, text: str, **about: str) -> Quote:
+    return quote("material", text, kind=kind, **about)
+
+
+def render(quoted: Quote) -> str:
+    about = "".join(
+        f" {key}={json.dumps(value, ensure_ascii=False)}" for key, value in quoted["about"].items()
+    )
+    return f"<{quoted['tag']}{defuse(about)}>\n{defuse(quoted['text'])}\n</{quoted['tag']}>"
+
+
+def defuse(text: str) -> str:
+    return _FRAME.sub("&lt;", text)
+
+
+def clean(text: str) -> str:
+    return redact(storable(text))
+
+
+def estimate_tokens(text: str) -> int:
+    """Four Latin characters, or one Chinese one, to a token. A tokenizer would suit only one model."""
+    size = len(text.encode(errors="replace"))
+    return (size + (size - len(text)) // 2) // 4 + 1
+
+
+def abridge(text: str, tokens: int) -> str:
+    """Keep the start and the end, where the subject and the conclusion usually are."""
+    if (size := estimate_tokens(text)) <= tokens:
+        return text
+    keep = len(text) * tokens // size
+    head, tail = keep - keep // 3, keep // 3
+    return f"{text[:head]}\n[… {len(text) - keep:,} characters left out …]\n{text[len(text) - tail :]}"

@@ -1,0 +1,1 @@
+"""Calling models, and coping with the ways in which that fails."""

@@ -1,0 +1,75 @@
+"""What a model is sent, in a form that can still be cut down if it proves too long."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from graph.framing import Quote, abridge, estimate_tokens, material, render
+
+_NEVER_CUT_BELOW_TOKENS = 150
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Ordered from what never changes to what always does, so that providers can cache the start."""
+
+    system: str
+    opening: Sequence[Quote]
+    closing: str = ""
+    """Our own words, after the quotes."""
+    images: Sequence[dict[str, Any]] = ()
+    exchange: Sequence[BaseMessage] = ()
+    """The calls and results of this task so far."""
+    tools: Sequence[dict[str, Any]] = ()
+
+    def messages(self) -> list[BaseMessage]:
+        text = "\n".join([*map(render, self.opening), self.closing]).strip()
+        parts: list[str | dict[Any, Any]] = [{"type": "text", "text": text}, *self.images]
+        return [SystemMessage(self.system), HumanMessage(parts if self.images else text), *self.exchange]
+
+    def estimated_tokens(self) -> int:
+        return sum(estimate_tokens(message.text) for message in self.messages()) + estimate_tokens(
+            str(self.tools)
+        )
+
+    def without_images(self) -> "Prompt":
+        if not self.images:
+            return self
+        notice = material("notice", "The thread has images, but this model cannot see them.")
+        return replace(self, images=(), opening=[notice, *self.opening])
+
+    def with_correction(self, correction: str) -> "Prompt":
+        # Some chat templates refuse two user messages in a row.
+        if not self.exchange:
+            return replace(self, closing=f"{self.closing}\n{correction}".strip())
+        *earlier, last = self.exchange
+        return replace(self, exchange=[*earlier, _with_text(last, f"{last.text}\n\n{correction}")])
+
+    def halved(self) -> "Prompt":
+        """Drop the older half of the conversation and shorten long texts. The request stays whole."""
+        said = [index for index, quoted in enumerate(self.opening) if quoted["tag"] == "said"]
+        dropped = set(said[1 : (len(said) + 1) // 2])
+        opening = [
+            quoted if quoted["tag"] in ("request", "task") else _halve_quote(quoted)
+            for index, quoted in enumerate(self.opening)
+            if index not in dropped
+        ]
+        exchange = [m if isinstance(m, AIMessage) else _with_text(m, _halve(m.text)) for m in self.exchange]
+        shorter = replace(self, opening=opening, exchange=exchange)
+        if shorter.estimated_tokens() > 0.9 * self.estimated_tokens():
+            return shorter.without_images()
+        return shorter
+
+
+def _halve(text: str) -> str:
+    return abridge(text, max(_NEVER_CUT_BELOW_TOKENS, estimate_tokens(text) // 2))
+
+
+def _halve_quote(quoted: Quote) -> Quote:
+    return {**quoted, "text": _halve(quoted["text"])}
+
+
+def _with_text(message: BaseMessage, text: str) -> BaseMessage:
+    return message.model_copy(update={"content": text})

@@ -1,0 +1,56 @@
+"""Everything said in a thread. This table is the truth; prompts and summaries are made from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graph.postgres import Connection
+from graph.secrets import redact
+from graph.text import storable
+
+_RECORD = """
+    INSERT INTO history (thread_id, ref, speaker, text)
+    SELECT %s, ref, speaker, text
+    FROM unnest(%s::text[], %s::text[], %s::text[]) WITH ORDINALITY AS entry (ref, speaker, text, place)
+    ORDER BY place
+    ON CONFLICT (thread_id, ref) DO NOTHING
+"""
+# A summary that has the old words folded in is dropped, and the next turn writes it afresh.
+_AMEND = """
+    WITH changed AS (
+        UPDATE history SET text = %(text)s
+        WHERE thread_id = %(thread)s AND ref = %(ref)s AND text <> %(text)s
+        RETURNING id
+    )
+    INSERT INTO summaries AS old (thread_id, revision) SELECT %(thread)s, 1 FROM changed
+    ON CONFLICT (thread_id) DO UPDATE SET
+        revision = old.revision + 1,
+        text = CASE WHEN old.through < (SELECT id FROM changed) THEN old.text ELSE '' END,
+        through = CASE WHEN old.through < (SELECT id FROM changed) THEN old.through ELSE 0 END
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    ref: str
+    """Unique in the thread, such as the message's timestamp."""
+    speaker: str | None
+    """None for the team's own answers."""
+    text: str
+
+
+async def record(conn: Connection, thread_id: str, entries: Sequence[Entry]) -> None:
+    """Append entries in order. One whose `ref` is already known is left as it is."""
+    if entries:
+        refs = [entry.ref for entry in entries]
+        speakers = [None if entry.speaker is None else storable(entry.speaker) for entry in entries]
+        texts = [redact(storable(entry.text)) for entry in entries]
+        await conn.execute(_RECORD, [thread_id, refs, speakers, texts])
+
+
+async def amend(conn: Connection, thread_id: str, ref: str, text: str) -> None:
+    await conn.execute(_AMEND, {"thread": thread_id, "ref": ref, "text": redact(storable(text))})
+
+
+async def erase(conn: Connection, thread_id: str, ref: str) -> None:
+    """The emptied row stays, so that a late copy of the message cannot bring it back."""
+    await amend(conn, thread_id, ref, "")

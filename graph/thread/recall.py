@@ -1,0 +1,130 @@
+"""Fit a thread of any length into a token budget: its first message, a summary, and the latest."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypedDict
+
+from graph.framing import Quote, abridge, estimate_tokens, material, quote
+from graph.postgres import Pool
+from graph.thread.notes import CONTENTS, message_name
+from graph.turn import Turn
+
+MAX_SUMMARY_CALLS = 3
+_MAX_ENTRIES_READ = 2000
+_FRAME_TOKENS = 8
+_SHORTEST_EXCERPT_TOKENS = 40
+_GAP = "Some older messages are not shown. search_history finds them."
+
+_READ = f"""
+    WITH entries AS NOT MATERIALIZED (
+        SELECT id, speaker, text FROM history
+        WHERE thread_id = %(thread)s AND text <> '' AND ref <> ALL(%(request)s)
+    )
+    SELECT coalesce(s.text, '') AS summary, coalesce(s.revision, 0) AS revision,
+        (SELECT to_json(e) FROM entries e ORDER BY id LIMIT 1) AS first,
+        (SELECT to_json(e) FROM entries e WHERE speaker IS NULL ORDER BY id DESC LIMIT 1) AS answer,
+        ARRAY(
+            SELECT to_json(e) FROM entries e WHERE id > coalesce(s.through, 0)
+            ORDER BY id DESC LIMIT %(entries)s
+        ) AS newest,
+        {CONTENTS}
+    FROM (SELECT) once LEFT JOIN summaries s ON s.thread_id = %(thread)s
+"""
+_SAVE = """
+    INSERT INTO summaries AS old (thread_id, text, through, revision) VALUES (%s, %s, %s, %s)
+    ON CONFLICT (thread_id) DO UPDATE SET text = excluded.text, through = excluded.through
+    WHERE old.revision = excluded.revision
+"""
+
+Summarize = Callable[[list[Quote], int], Awaitable[str | None]]
+"""Takes quotes and a length in words. None means that no summary could be had."""
+
+_Row = dict[str, Any]
+
+
+class Recollection(TypedDict):
+    conversation: list[Quote]
+    previous_answer: list[Quote]
+    is_partial: bool
+    """Whether the thread holds more than `conversation` shows."""
+    files: list[str]
+    notes: list[str]
+
+
+async def recall(pool: Pool, turn: Turn, budget: int, summarize: Summarize) -> Recollection:
+    async with pool.connection() as conn:
+        cursor = await conn.execute(
+            _READ,
+            {"thread": turn.thread_id, "request": list(turn.request_refs), "entries": _MAX_ENTRIES_READ},
+        )
+        [stored] = await cursor.fetchall()
+    entry_tokens = budget // 4
+    first = [_said(stored["first"], entry_tokens)] if stored["first"] else []
+    rows = [row for row in reversed(stored["newest"]) if row["id"] != stored["first"]["id"]]
+    room = budget - _size(first) - budget // 6  # The last part is the summary's.
+    summary, has_gap = stored["summary"], False
+    recent = _latest(rows, room, entry_tokens)
+    if len(recent) < len(rows):
+        # Folding down to half leaves the prompt's prefix alone for many turns, which providers cache.
+        kept = _latest(rows, room // 2, entry_tokens)
+        older = rows[: len(rows) - len(kept)]
+        if folded := await _fold(summary, older, budget, summarize):
+            summary, recent = folded, kept
+            async with pool.connection() as conn:
+                await conn.execute(_SAVE, [turn.thread_id, summary, older[-1]["id"], stored["revision"]])
+        else:
+            has_gap = True
+    middle = [material("summary of older messages", summary)] if summary else []
+    if has_gap:
+        middle.append(material("gap", _GAP))
+    answer = stored["answer"]
+    return {
+        "conversation": [*first, *middle, *recent],
+        "previous_answer": [_said(answer, budget // 2, kind="previous answer")] if answer else [],
+        "is_partial": bool(middle) or any("note" in said["about"] for said in (*first, *recent)),
+        "files": stored["files"][::-1],
+        "notes": stored["notes"][::-1],
+    }
+
+
+async def _fold(summary: str, rows: list[_Row], budget: int, summarize: Summarize) -> str | None:
+    """A few calls, however many rows: first each row is cut shorter, then the oldest are left out."""
+    chunk_tokens = budget * 5 // 6
+    total = chunk_tokens * MAX_SUMMARY_CALLS
+    excerpt_tokens = budget // 4
+    while excerpt_tokens >= 2 * _SHORTEST_EXCERPT_TOKENS and len(_latest(rows, total, excerpt_tokens)) < len(
+        rows
+    ):
+        excerpt_tokens //= 2
+    chunks: list[list[Quote]] = []
+    while rows and len(chunks) < MAX_SUMMARY_CALLS:
+        chunks.insert(0, _latest(rows, chunk_tokens, excerpt_tokens))
+        rows = rows[: len(rows) - len(chunks[0])]
+    for chunk in chunks:
+        so_far = [material("summary so far", summary)] if summary else []
+        if not (written := await summarize([*so_far, *chunk], min(300, budget // 10))):
+            return None
+        summary = abridge(written, budget // 6 - 2 * _FRAME_TOKENS)
+    return summary
+
+
+def _latest(rows: list[_Row], room: int, entry_tokens: int) -> list[Quote]:
+    """As many of the last rows as fit, and at least one."""
+    chosen: list[Quote] = []
+    for row in reversed(rows):
+        said = _said(row, entry_tokens)
+        room -= _size([said])
+        if room < 0 and chosen:
+            break
+        chosen.append(said)
+    return chosen[::-1]
+
+
+def _said(row: _Row, tokens: int, **about: str) -> Quote:
+    text = abridge(row["text"], tokens)
+    if text != row["text"]:
+        about["note"] = message_name(row["id"])
+    return quote("said", text, by=row["speaker"] or "Tower", **about)
+
+
+def _size(quotes: list[Quote]) -> int:
+    return sum(estimate_tokens(q["text"] + "".join(q["about"].values())) + _FRAME_TOKENS for q in quotes)
