@@ -30,8 +30,8 @@ def import_tool(reference: str) -> Tool:
     if isinstance(found, Tool):
         return found
     if not (isinstance(found, BaseTool) or inspect.isroutine(found)):
-        kind = "class" if inspect.isclass(found) else type(found).__name__
-        raise SetupError(f"The tool {reference} is a {kind}. Name a function, a LangChain tool or a Tool.")
+        kind = "a class" if inspect.isclass(found) else f"of type {type(found).__name__}"
+        raise SetupError(f"The tool {reference} is {kind}. Name a function, a LangChain tool or a Tool.")
     try:
         return _adapt(found if isinstance(found, BaseTool) else _from_function(found, reference))
     except Exception as error:

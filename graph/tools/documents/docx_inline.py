@@ -62,7 +62,9 @@ class Pen:
     def put(self, text: str) -> None:
         if not text:
             return
-        run = self.paragraph.add_run(_NOT_IN_XML.sub("", text), "Inline Code" if self.is_code else None)
+        run = self.paragraph.add_run(_NOT_IN_XML.sub("", text))
+        if self.is_code:
+            run._r.style = "InlineCode"  # By id, because python-docx is slow to find a style by name.
         if self.bold or self.italic or self.struck:
             run.bold, run.italic, run.font.strike = (
                 self.bold or None,
@@ -70,7 +72,7 @@ class Pen:
                 self.struck or None,
             )
         if self.link and _SAFE_LINK.match(self.link):
-            run.style = "Hyperlink"
+            run._r.style = "Hyperlink"
             relation = self.paragraph.part.relate_to(self.link, RELATIONSHIP_TYPE.HYPERLINK, is_external=True)
             anchor = element("hyperlink")
             anchor.set(qn("r:id"), relation)
@@ -95,4 +97,5 @@ class Pen:
         except Exception:  # python-docx has a different exception for each way that a picture is broken.
             raise ToolError(f"{name} is not a picture that Word can show. Use PNG, JPEG or GIF.") from None
         shape.width, shape.height = Emu(int(shape.width * scale)), Emu(int(shape.height * scale))
+        shape._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice's default is a margin.
         shape._inline.docPr.set("descr", _NOT_IN_XML.sub("", node.content or name))

@@ -22,7 +22,7 @@ MAX_UNPACKED_BYTES = 300 * MB
 _MAX_COLUMNS = 63  # Word's own limit.
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _MARKS = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
-_INLINE = ("t", "hyperlink", "txbxContent", "blip", "imagedata", "chart", *_CHARACTERS, *_MARKS)
+_INLINE = ("r", "t", "hyperlink", "txbxContent", "blip", "imagedata", "chart", *_CHARACTERS, *_MARKS)
 _PICTURE = "[picture]"
 
 
@@ -115,10 +115,13 @@ class _Reader:
         return lineage
 
     def _inline(self, container: Element) -> str:
-        return "".join(map(self._piece, descendants(container, *_INLINE)))
+        # Word splits text into runs anywhere, even inside a struck-out word.
+        return "".join(map(self._piece, descendants(container, *_INLINE))).replace("~~~~", "")
 
     def _piece(self, element: Element) -> str:
         match tag(element):
+            case "r":
+                return _as_formatted(element, self._inline(element))
             case "t":
                 return element.text or ""
             case "hyperlink":
@@ -174,3 +177,19 @@ class _Reader:
 
     def _load(self, part: str) -> Element:
         return fromstring(self._archive.read(part))
+
+
+def _as_formatted(run: Element, text: str) -> str:
+    """Keep the formatting that changes the meaning: 10 to the power of 2 is not 102."""
+
+    def is_on(name: str) -> bool:
+        switch = run.find(f"{{*}}rPr/{{*}}{name}")
+        return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
+
+    if not text.strip() or run.find("{*}rPr") is None:
+        return text
+    if is_on("vanish"):
+        return ""
+    if is_on("strike") or is_on("dstrike"):
+        return f"~~{text}~~"
+    return f"^{text}" if value(run, "rPr", "vertAlign") == "superscript" and text[0] != "[" else text

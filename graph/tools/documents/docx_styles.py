@@ -91,7 +91,9 @@ def _add_styles(document: Document) -> None:
         return style
 
     shading = element("shd", val="clear", color="auto", fill="F3F4F6")
-    code = _set(paragraph_style("Code", shading), 9, before=4, after=10, font=_CODE_FONT)
+    padding = _border("top", "left", "bottom", "right", width=4, gap=5, color="F3F4F6")
+    code = _set(paragraph_style("Code", padding, shading), 9, before=6, after=10, font=_CODE_FONT)
+    code.paragraph_format.left_indent = code.paragraph_format.right_indent = Pt(5)
     code.paragraph_format.line_spacing = 1
     _set(paragraph_style("Table Text"), 10, before=3, after=3)
     _set(paragraph_style("Rule", _border("bottom", width=6, gap=1)), 4, after=10)
@@ -99,7 +101,8 @@ def _add_styles(document: Document) -> None:
     _set(
         paragraph_style("Figure"), 11, before=6, after=4
     ).paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    document.styles.add_style("Inline Code", WD_STYLE_TYPE.CHARACTER).font.name = _CODE_FONT
+    inline_code = document.styles.add_style("Inline Code", WD_STYLE_TYPE.CHARACTER).font
+    inline_code.name, inline_code.size = _CODE_FONT, Pt(10)
     link = document.styles.add_style("Hyperlink", WD_STYLE_TYPE.CHARACTER, builtin=True).font
     link.color.rgb, link.underline = _BLUE, True
     document.styles.element.append(
@@ -107,8 +110,9 @@ def _add_styles(document: Document) -> None:
     )
 
 
-def _border(side: str, *, width: int, gap: int) -> Any:
-    return element("pBdr", f'<w:{side} w:val="single" w:sz="{width}" w:space="{gap}" w:color="C4CAD3"/>')
+def _border(*sides: str, width: int, gap: int, color: str = "C4CAD3") -> Any:
+    line = f'w:val="single" w:sz="{width}" w:space="{gap}" w:color="{color}"'
+    return element("pBdr", "".join(f"<w:{side} {line}/>" for side in sides))
 
 
 def _set(

@@ -7,7 +7,7 @@ import unicodedata
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from docx.enum.text import WD_ALIGN_PARAGRAPH
-from docx.shared import Emu
+from docx.shared import Emu, Pt
 from docx.text.paragraph import Paragraph
 from markdown_it.tree import SyntaxTreeNode
 
@@ -16,6 +16,7 @@ from graph.tools.documents.docx_styles import INDENT, TEXT_WIDTH, blank_document
 from graph.tools.documents.markdown import parse_markdown, picture_name
 
 _BULLETS = "•–•"
+_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _DEEPEST_LEVEL = 8
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?\d[\d.,]*\s?[%kKmM)]?")
 _ALIGNMENTS = {
@@ -48,9 +49,11 @@ class _Writer:
             case "paragraph" if _is_figure(node):
                 self._figure(node)
             case "paragraph":
-                self._pen(self._paragraph(style, depth)).write(node)
+                self._prose(self._paragraph(style, depth), node, depth)
             case "bullet_list" | "ordered_list":
                 self._list(node, min(depth, _DEEPEST_LEVEL))
+                if depth == 0:
+                    self._latest.paragraph_format.space_after = Pt(10)
             case "fence" | "code_block":
                 self._pen(self._paragraph("Code", depth)).put(node.content.rstrip("\n").expandtabs(4))
             case "blockquote":
@@ -62,7 +65,7 @@ class _Writer:
                 self._paragraph("Rule")
 
     def _paragraph(self, style: str, depth: int = 0) -> Paragraph:
-        paragraph = self.document.add_paragraph()
+        paragraph = self._latest = self.document.add_paragraph()
         paragraph._p.style = self._style_ids[style]
         if depth:
             paragraph.paragraph_format.left_indent = Emu(INDENT * depth)
@@ -70,6 +73,14 @@ class _Writer:
 
     def _pen(self, paragraph: Paragraph, width: int = TEXT_WIDTH) -> Pen:
         return Pen(paragraph, self._pictures, width)
+
+    def _prose(self, paragraph: Paragraph, node: SyntaxTreeNode, depth: int) -> None:
+        self._pen(paragraph, TEXT_WIDTH - INDENT * min(depth, _DEEPEST_LEVEL)).write(node)
+        source = node.children[0].content
+        if source.rstrip("*").endswith((":", "：")):
+            paragraph.paragraph_format.keep_with_next = True
+        if (box := _BOXES.get(source[:4])) and paragraph.runs:
+            paragraph.runs[0].text = paragraph.runs[0].text.replace(source[:4], box, 1)
 
     def _figure(self, node: SyntaxTreeNode) -> None:
         figure = self._paragraph("Figure")
@@ -87,7 +98,7 @@ class _Writer:
             place = element("numPr", f'<w:ilvl w:val="{depth}"/><w:numId w:val="{numbering}"/>')
             paragraph._p.get_or_add_pPr().append(place)
             if blocks and blocks[0].type == "paragraph":
-                self._pen(paragraph, TEXT_WIDTH - INDENT * (depth + 1)).write(blocks.pop(0))
+                self._prose(paragraph, blocks.pop(0), depth + 1)
             for block in blocks:
                 self.block(block, "List Paragraph", depth + 1)
 

@@ -69,7 +69,8 @@ def _by_words(pages: dict[int, str], words: list[str]) -> tuple[list[int], re.Pa
 
 
 def _excerpts(page: str, pattern: re.Pattern[str]) -> str:
-    excerpts, end = [], 0
+    excerpts: list[str] = []
+    end = 0
     while match := pattern.search(page, end):
         if len(excerpts) == _EXCERPTS_PER_PAGE:
             excerpts.append("[More on this page.]")

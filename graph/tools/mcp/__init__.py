@@ -1,7 +1,6 @@
 """Tools from MCP servers. A server that is down costs only its own tools."""
 
 import asyncio
-import importlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
@@ -25,9 +24,9 @@ class McpServers:
 
     async def __aenter__(self) -> Self:
         if self._endpoints:
-            # The MCP libraries take about a second to import.
-            module = await asyncio.to_thread(importlib.import_module, "graph.tools.mcp.server")
-            self._servers = [module.Server(endpoint) for endpoint in self._endpoints]
+            from graph.tools.mcp.server import Server  # The MCP libraries are slow to import.
+
+            self._servers = [Server(endpoint) for endpoint in self._endpoints]
             self._tasks = [asyncio.create_task(server.stay_connected()) for server in self._servers]
         return self
 

@@ -3,10 +3,12 @@
 import logging
 import os
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Any, TextIO
 
+import httpx2
 from fastmcp import Client
 from fastmcp.client.logging import LogMessage
 from fastmcp.client.transports import ClientTransport, StdioTransport, StreamableHttpTransport
@@ -26,12 +28,24 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Client[Any]]:
     async def log(message: LogMessage) -> None:
         _log(endpoint.name, str(message.data))
 
+    statuses: deque[int] = deque(maxlen=1)
+
+    async def note_status(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses.append(response.status_code)
+
+    def http_client(*arguments: Any, **options: Any) -> httpx2.AsyncClient:
+        # The session enforces the configured time-out.
+        return httpx2.AsyncClient(
+            headers=endpoint.headers, timeout=None, event_hooks={"response": [note_status]}
+        )
+
     config = endpoint.config
     transport: ClientTransport
     with ExitStack() as stack:
         if config.url:
             transport = StreamableHttpTransport(
-                config.url, headers=endpoint.headers, max_sse_event_size=_MAX_EVENT_BYTES
+                config.url, httpx_client_factory=http_client, max_sse_event_size=_MAX_EVENT_BYTES
             )
         else:
             transport = StdioTransport(
@@ -46,6 +60,14 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Client[Any]]:
                 transport, timeout=config.timeout, init_timeout=config.timeout, log_handler=log
             ) as client:
                 yield client
+        except Exception as error:
+            # The SDK words every HTTP error the same way.
+            if statuses and statuses[0] >= 400:
+                advice = (
+                    "token_env and headers_env" if statuses[0] in (401, 403) else "its url and its own log"
+                )
+                raise ConnectionError(f"it answered HTTP {statuses[0]}; check {advice}") from error
+            raise
         finally:
             await transport.close()  # type: ignore[no-untyped-call]
 

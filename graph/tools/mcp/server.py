@@ -106,12 +106,8 @@ class Server:
     def _offer(self, listed: mcp_types.Tool) -> Tool:
         name = f"{self.name}.{listed.name}"
         is_read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-        is_exempt = any(
-            fnmatchcase(spelling, pattern)
-            for pattern in self._endpoint.config.exempt
-            for spelling in (listed.name, name)
-            if spelling == listed.name or pattern.startswith(f"{self.name}.")
-        )
+        patterns = (pattern.removeprefix(f"{self.name}.") for pattern in self._endpoint.config.exempt)
+        is_exempt = any(fnmatchcase(listed.name, pattern) for pattern in patterns)
 
         async def run(arguments: Arguments, desk: Desk) -> str:
             return await self._call(listed.name, arguments)

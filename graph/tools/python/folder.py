@@ -56,4 +56,6 @@ async def _copy(files: ThreadFiles, file: StoredFile, folder: Path) -> str:
         return str(error)
     except OSError as error:
         return f"{error.strerror}."
+    except UnicodeError:
+        return "the bot's locale cannot spell its name."
     return ""

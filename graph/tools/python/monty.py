@@ -1,5 +1,6 @@
 """The sandbox on Python 3.11: Monty, an interpreter for a subset of Python, in its own process."""
 
+import ast
 import asyncio
 import sys
 from pathlib import Path
@@ -49,8 +50,8 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
                 pool.checkout(limits=caps) as session,
                 asyncio.timeout(limits.seconds),
             ):
-                value = await session.feed_run(
-                    code, mount=files, cwd=WORKING_DIRECTORY, print_callback=collect
+                await session.feed_run(
+                    _printing_last_value(code), mount=files, cwd=WORKING_DIRECTORY, print_callback=collect
                 )
     except TimeoutError:
         return Outcome(str(output), limits.out_of_time)
@@ -58,9 +59,21 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
         return Outcome(str(output), error.display())
     except monty.MontyError as error:
         return Outcome(str(output), f"The sandbox gave up: {error}")
-    if value is not None:
-        output.write(await asyncio.to_thread(repr, value))
     return Outcome(str(output))
+
+
+def _printing_last_value(code: str) -> str:
+    """Monty would hand a final expression's value to the host, where no cap applies. Print it inside."""
+    try:
+        statements = ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        statements = []  # Monty knows newer syntax than this Python, and reports the errors itself.
+    if not statements or not isinstance(last := statements[-1], ast.Expr):
+        return f"{code}\nNone"
+    lines = code.encode().splitlines(keepends=True)  # Columns count bytes.
+    line = lines[last.lineno - 1]
+    lines[last.lineno - 1] = line[: last.col_offset] + b"_ = " + line[last.col_offset :]
+    return b"".join(lines).decode() + "\nif _ is not None:\n    print(repr(_))"
 
 
 SANDBOX = Sandbox(_ABILITIES, _run)
