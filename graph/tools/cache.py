@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
+from graph.tools.tables.scratch import sweep_scratch
 
 MAX_CACHE_BYTES = 2 * 1024**3
 # Measuring the cache means walking it, so that is done once for each so many bytes added.
@@ -70,6 +71,7 @@ def erase_deleted(cache_dir: Path, thread_id: str, remaining: Iterable[StoredFil
 
 def erase_cached(cache_dir: Path, thread_id: str) -> None:
     shutil.rmtree(_thread_folder(cache_dir, thread_id), ignore_errors=True)
+    sweep_scratch(cache_dir)
 
 
 def cached_threads(cache_dir: Path) -> list[str]:

@@ -1,0 +1,148 @@
+"""Propose how to read each column, from a sample of its values."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from graph.tools.tables.names import identifier, literal, snake_case
+from graph.tools.tables.reading.cells import MISSING, PADDING, Grid, Reading, quoted
+from graph.tools.tables.reading.dates import survey_dates
+from graph.tools.tables.reading.numbers import looks_numeric, number_in, survey_numbers
+
+# Digits under these headers are labels: version 1.10 is not 1.1.
+_LABEL_HEADER = re.compile(
+    r"(^|_)(version|ver|ip|phone|telephone|tel|fax|zip|zipcode|postcode|postal|plz|isbn)"
+    r"(_(no|number|code|address))?$|(版本|电话|手机|邮编|身份证)号?码?$"
+)
+_WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
+_TO_NARROW = str.maketrans(_WIDE, _NARROW)
+
+
+@dataclass
+class Column:
+    name: str
+    source: str
+    """The column of raw text, in SQL."""
+    sample: set[str] = field(default_factory=set)
+    reading: Reading = field(default_factory=Reading)
+    defeated_by: str | None = None
+    """A value that looks right but does not convert, such as 31 February. The column stays text."""
+
+    @property
+    def values(self) -> set[str]:
+        trimmed = (value.strip(PADDING) for value in self.sample)
+        return {
+            value if value.isascii() else value.translate(_TO_NARROW)
+            for value in trimmed
+            if value and value.lower() not in MISSING
+        }
+
+    @property
+    def markers(self) -> list[str]:
+        """The sample's ways of saying that there is no value."""
+        return sorted({value for raw in self.sample if (value := raw.strip(PADDING)).lower() in MISSING})
+
+    @property
+    def is_padded(self) -> bool:
+        return any(value != value.strip(PADDING) for value in self.sample)
+
+    def sql(self) -> tuple[str, str]:
+        """The converted value, and the condition under which a row contradicts the proposal."""
+        text = f"nullif(trim({self.source}, {literal(PADDING)}), '')" if self.is_padded else self.source
+        if self.reading.pattern is None:
+            ends = [f"{end}({text}, {literal(space)})" for end in ("prefix", "suffix") for space in PADDING]
+            return text, "false" if self.is_padded else " OR ".join(ends)
+        is_present = f"{text} IS NOT NULL" + "".join(f" AND {text} <> {literal(m)}" for m in self.markers)
+        if not self.values:
+            return text, is_present
+        if any(not value.isascii() and value != value.translate(_TO_NARROW) for value in self.sample):
+            text = f"translate({text}, '{_WIDE}', '{_NARROW}')"
+        fits = f"regexp_full_match({text}, {literal(self.reading.pattern)})"
+        value = f"CASE WHEN {fits} THEN {self.reading.sql.replace('@', text)} END"
+        return value, f"{is_present} AND ({value}) IS NULL"
+
+    def hints(self) -> list[str]:
+        hints = [self.reading.hint] if self.reading.hint else []
+        if self.reading.pattern and self.markers:
+            hints.append(f"In {quoted(self.name)}, {' and '.join(map(quoted, self.markers))} became NULL.")
+        return hints
+
+
+def propose_readings(columns: list[Column], grid: Grid) -> None:
+    """Set each column's reading. One that leaves a convention open follows the others."""
+    samples = [column.values for column in columns]
+    numbers = [survey_numbers(values) for values in samples]
+    dates = [survey_dates(values) for values in samples]
+    marks = {
+        survey.settled_mark
+        for survey, column in zip(numbers, columns, strict=True)
+        if survey and survey.settled_mark and not _is_label(column)
+    }
+    marks = {"."} if grid.has_real_numbers and "," not in marks else marks
+    orders = {survey.is_day_first for survey in dates if survey and survey.is_day_first is not None}
+    mark = next(iter(marks)) if len(marks) == 1 else "," if grid.leans_european else "."
+    day_first = next(iter(orders)) if len(orders) == 1 else grid.leans_european or mark == ","
+    for column, values, as_numbers, as_dates in zip(columns, samples, numbers, dates, strict=True):
+        if column.defeated_by is not None:
+            column.reading = Reading(
+                warning=_kept_as_text(column, f"{quoted(column.defeated_by)} is not valid")
+            )
+        elif not values:
+            column.reading = Reading(pattern="")
+        elif _is_label(column):
+            column.reading = Reading()
+        elif as_numbers:
+            # In a file with semicolons, 1.234 stays doubtful even beside a 2.5.
+            is_assumed = len(marks) != 1 or (grid.leans_european and mark == ".")
+            column.reading = as_numbers.reading(column.name, mark, is_assumed=is_assumed)
+        elif as_dates:
+            column.reading = as_dates.reading(column.name, day_first, is_assumed=len(orders) != 1)
+        elif all(value.lower() in ("true", "false") for value in values):
+            column.reading = Reading("(?i:true|false)", "TRY_CAST(@ AS BOOLEAN)")
+        else:
+            column.reading = _text_reading(column, values, mark)
+
+
+def kind_of(value: str) -> str:
+    """What a lone cell looks like: "empty", "number", "date" or "text"."""
+    if not value or value.lower() in MISSING:
+        return "empty"
+    return "date" if survey_dates([value]) else "number" if looks_numeric(value) else "text"
+
+
+def _is_label(column: Column) -> bool:
+    return bool(_LABEL_HEADER.search(snake_case(column.name)))
+
+
+def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
+    """Text, with a warning if the column was evidently meant to hold numbers or dates."""
+    kinds = {value: kind_of(value) for value in sorted(values)[:: len(values) // 4_000 + 1]}
+    counts = Counter(kinds.values())
+    kind = "number" if counts["number"] >= counts["date"] else "date"
+    usual = [value for value in kinds if kinds[value] == kind]
+    if len(usual) * 2 < len(kinds) or any(re.fullmatch(r"0[0-9]+|\+?[0-9 ]{9,}", value) for value in usual):
+        return Reading()
+    odd = next((value for value in sorted(values) if kind_of(value) != kind), None)
+    if odd is None:
+        if kind == "number" and any(
+            number_in(value, ".") is number_in(value, ",") is None for value in usual
+        ):
+            return Reading()
+        reason = (
+            "currencies, units or decimal marks" if kind == "number" else "day-first and month-first dates"
+        )
+        return Reading(warning=_kept_as_text(column, f"it mixes {reason}"))
+    hint = None
+    if kind == "number" and (survey := survey_numbers(usual)):
+        sql = survey.reading(column.name, mark, is_assumed=False).sql.replace("BIGINT", "DOUBLE")
+        if "regexp" in sql:
+            has_letters = f"regexp_matches(replace(@, {literal(survey.symbol)}, ''), '\\pL')"
+            sql = f"CASE WHEN NOT {has_letters} THEN {sql} END"
+        hint = (
+            f"For its numbers use {sql.replace('@', identifier(column.name))}, and say which rows that skips."
+        )
+    return Reading(warning=_kept_as_text(column, f"{quoted(odd)} is not a {kind}"), hint=hint)
+
+
+def _kept_as_text(column: Column, reason: str) -> str:
+    return f"{quoted(column.name)} was kept as text, because {reason}."

@@ -1,0 +1,103 @@
+"""Have DuckDB convert every row to the types proposed from a sample.
+
+A value that does not fit is never rounded or dropped. It stops the pass, joins the sample, and
+the types are proposed again. Most files need one pass.
+"""
+
+import csv
+from pathlib import Path
+
+import duckdb
+
+from graph.tools.tables.engine import Session
+from graph.tools.tables.names import column_names, identifier, literal
+from graph.tools.tables.reading.cells import Grid, Row, check_width, quoted
+from graph.tools.tables.reading.columns import Column, propose_readings
+
+SAMPLE_ROWS = 1_000
+_MISFIT = "a value does not fit its column"
+_PATIENCE = 8
+_DUCKDB_LINE_BYTES = 2_000_000
+
+
+def convert_grid(grid: Grid, session: Session, target: Path) -> None:
+    width, staged = len(grid.header), session.scratch.path / "staged.csv"
+    with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerow(range(width))
+        longest = max(
+            (
+                writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
+                for row in grid.rows
+            ),
+            default=0,
+        )
+    sample = grid.rows[:: len(grid.rows) // SAMPLE_ROWS + 1] + grid.rows[-5:]
+    source = csv_source(staged, ",", width, max(_DUCKDB_LINE_BYTES, longest * 4))
+    convert(source, grid, sample, session, target)
+
+
+def csv_source(path: Path, delimiter: str, width: int, line_bytes: int = _DUCKDB_LINE_BYTES) -> str:
+    """The rows under the first, as text columns c0, c1 and so on. DuckDB guesses nothing."""
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    return (
+        f"read_csv({literal(path)}, auto_detect = false, header = true, columns = {{{columns}}},"
+        f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', strict_mode = true,"
+        f" hive_partitioning = false, max_line_size = {line_bytes}, buffer_size = {line_bytes * 2})"
+    )
+
+
+def convert(source: str, grid: Grid, sample: list[Row], session: Session, target: Path) -> None:
+    """Write `source` to `target` as typed Parquet, and add what was done to the grid's remarks."""
+    check_width(len(grid.header))
+    columns = [
+        Column(name, f"c{index}", {row[index] for row in sample if index < len(row)} - {""})
+        for index, name in enumerate(column_names(grid.header))
+    ]
+    passes = 0
+    while True:
+        propose_readings(columns, grid)
+        if _write(source, columns, session, target):
+            break
+        passes += 1
+        _learn_from_misfits(source, columns, session, give_up=passes > _PATIENCE)
+    grid.remarks.warnings += [column.reading.warning for column in columns if column.reading.warning]
+    grid.remarks.hints += [hint for column in columns for hint in column.hints()]
+    if padded := [quoted(column.name) for column in columns if column.is_padded]:
+        grid.remarks.hints.append(f"Spaces around values were trimmed in {', '.join(padded[:10])}.")
+
+
+def _write(source: str, columns: list[Column], session: Session, target: Path) -> bool:
+    selected = []
+    for column in columns:
+        value, is_misfit = column.sql()
+        check = f"CASE WHEN {is_misfit} THEN error('{_MISFIT}') END"
+        # Where the value converts, `coalesce` spares the check, which would convert it again.
+        is_typed = bool(column.reading.pattern)
+        checked = f"coalesce({value}, {check})" if is_typed else f"coalesce({check}, {value})"
+        selected.append(f"{checked} AS {identifier(column.name)}")
+    try:
+        session.connection.execute(
+            f"COPY (SELECT {', '.join(selected)} FROM {source}) TO {literal(target)} (FORMAT parquet,"
+            f" DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false,"
+            f" ROW_GROUP_SIZE {max(2_048, min(122_880, 1_000_000 // len(columns)))})"
+        )
+    except duckdb.InvalidInputException as error:
+        if _MISFIT not in str(error):
+            raise
+        return False
+    return True
+
+
+def _learn_from_misfits(source: str, columns: list[Column], session: Session, *, give_up: bool) -> None:
+    misfits = [
+        f"CASE WHEN {column.sql()[1]} THEN {column.source} END AS {column.source}" for column in columns
+    ]
+    extremes = [f"list_concat(min({column.source}, 50), max({column.source}, 50))" for column in columns]
+    [found] = session.connection.execute(
+        f"SELECT {', '.join(extremes)} FROM (SELECT {', '.join(misfits)} FROM {source})"
+    ).fetchall()
+    for column, values in zip(columns, found, strict=True):
+        if values and (give_up or column.sample.issuperset(values)):
+            column.defeated_by = values[0]
+        column.sample.update(values or ())

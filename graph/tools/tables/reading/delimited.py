@@ -1,0 +1,158 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import duckdb
+
+from graph.tools.tables.engine import Session
+from graph.tools.tables.manifest import Remarks
+from graph.tools.tables.names import literal
+from graph.tools.tables.reading.cells import Grid, Row, Unreadable, cell_at, filled, row_list
+from graph.tools.tables.reading.convert import SAMPLE_ROWS, convert, convert_grid, csv_source
+from graph.tools.tables.reading.header import find_header
+from graph.tools.tables.reading.layout import RULE, lay_out
+from graph.tools.tables.reading.numbers import survey_numbers
+from graph.tools.tables.reading.totals import TOTAL_LABEL, lacks_labels
+
+LARGE_BYTES = 1024 * 1024
+NO_DELIMITER = "\x1f"
+# In order of preference: commas also occur inside numbers and sentences.
+_DELIMITERS = "\t;|,"
+_SAMPLE_BYTES = 128 * 1024
+_DECLARATION = re.compile(rb'"?sep=([^\r\n])"?[\t;,]*(?=[\r\n])', re.IGNORECASE)
+
+csv.field_size_limit(2**31 - 1)
+
+
+def find_delimiter(content: bytes) -> str:
+    if declared := _DECLARATION.match(content):
+        return declared[1].decode()
+    lines = _lines(content[:_SAMPLE_BYTES])[:200]
+    best, best_score = NO_DELIMITER, (0, False)
+    for delimiter in _DELIMITERS:
+        rows = [row for row in _parse(lines, delimiter, []) if row and not row[0].startswith("# ")]
+        widths = [len(row) for row in rows]
+        if not (common := Counter(width for width in widths if width > 1).most_common(1)):
+            continue
+        [(width, count)] = common
+        if widths[0] == 1:
+            # Under a one-word header, separators in only a few rows are part of the value.
+            table = widths[widths.index(width) :]
+            if count < max(2, len(table) * 0.6):
+                continue
+        if (score := (count, widths[0] == width)) > best_score:
+            best, best_score = delimiter, score
+    if best == "," and not any('"' in line for line in lines) and _is_one_column_of_numbers(lines):
+        return NO_DELIMITER
+    return best
+
+
+def read_delimited(content: bytes, original: Path | None, session: Session, target: Path) -> Grid:
+    """Write the table to `target`. `original` is a file that holds exactly `content`, if there is one."""
+    delimiter = find_delimiter(content)
+    if declared := _DECLARATION.match(content):
+        content, original = content[declared.end() :], None
+    if len(content) > LARGE_BYTES and (grid := _read_tidy(content, original, delimiter, session, target)):
+        return grid
+    remarks, misquoted = Remarks(), list[int]()
+    rows = _parse(_lines(content), delimiter, misquoted)
+    if misquoted:
+        remarks.warnings.append(
+            f"Quotation marks do not pair up in {row_list(misquoted)}. Check those values."
+        )
+    if not (grid := lay_out(rows, remarks, is_delimited=True)):
+        raise Unreadable("it is empty.")
+    grid.leans_european = delimiter == ";"
+    convert_grid(grid, session, target)
+    return grid
+
+
+def _read_tidy(
+    content: bytes, original: Path | None, delimiter: str, session: Session, target: Path
+) -> Grid | None:
+    """Let DuckDB read the file itself, several times faster. None if any row needs a closer look."""
+    head_lines, misquoted = _lines(content[:_SAMPLE_BYTES])[:SAMPLE_ROWS], list[int]()
+    head = _parse(head_lines, delimiter, misquoted)
+    # The last row may have been cut, perhaps inside quotation marks.
+    head = head[: misquoted[0] - 1 if misquoted else -1]
+    if not any(map(filled, head)) or re.search(re.escape(delimiter) + ' +"', "".join(head_lines)):
+        return None
+    remarks = Remarks()
+    header = find_header(head, remarks)
+    width, sample = len(header.labels), [row for row in head[header.body_start :] if row]
+    preamble = "".join(cell for row in head[: header.body_start] for cell in row)
+    if width < 2 or not sample or "\n" in preamble or "\r" in preamble:
+        return None
+    tail_misquoted: list[int] = []
+    tail = [row for row in _parse(_lines(content[-16_384:])[1:], delimiter, tail_misquoted) if row]
+    is_unused = (not any(cell_at(row, index) for row in [header.labels, *sample]) for index in range(width))
+    if not tail or len(filled(tail[-1])) < 2 or lacks_labels(tail[-1], sample[:25]) or any(is_unused):
+        return None
+    # The tail may have been cut inside quotation marks, and then its cells are not the file's.
+    if not tail_misquoted and all(len(row) == width for row in tail):
+        sample += tail
+    if original and header.body_start == 1:
+        path = session.scratch.admit(original, "original.csv")
+    else:
+        path = session.scratch.path / "trimmed.csv"
+        path.write_bytes(memoryview(content)[len("".join(head_lines[: header.body_start - 1]).encode()) :])
+    first_cell = f"coalesce({', '.join(f'c{index}' for index in range(width))}, '')"
+    first_label = re.sub(r"([^\w\s])", lambda sign: re.escape(sign[0]), filled(head[header.row or 0])[0])
+    untidy = literal(rf"(?i)\s*(?:{TOTAL_LABEL}|{RULE}|# .*|{first_label})?\s*")
+    source = (
+        f"(FROM {csv_source(path, delimiter, width)}"
+        f" WHERE CASE WHEN regexp_full_match({first_cell}, {untidy}) THEN error('untidy') ELSE true END)"
+    )
+    grid = Grid(header.labels, [], remarks, leans_european=delimiter == ";")
+    try:
+        convert(source, grid, sample, session, target)
+    except (duckdb.InvalidInputException, duckdb.ConversionException):
+        return None
+    return grid
+
+
+def _lines(content: bytes) -> list[str]:
+    # Only a sample's cut ends can be invalid by now.
+    return list(io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="ignore", newline=""))
+
+
+def _is_one_column_of_numbers(lines: list[str]) -> bool:
+    """Such as "amount", "1,50", "2", which would otherwise be split at the comma."""
+    values = [line.strip() for line in lines if line.strip()]
+    return "," not in values[0] and survey_numbers(values[1:-1] or values[1:]) is not None
+
+
+def _parse(lines: list[str], delimiter: str, misquoted: list[int]) -> list[Row]:
+    """A stray quotation mark affects its own line only, rather than swallowing those below."""
+    rows: list[Row] = []
+    start = 0
+    while start < len(lines):
+        remaining = map(lines.__getitem__, range(start, len(lines)))
+        reader, read = csv.reader(remaining, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+        try:
+            for row in reader:
+                # Cells repeat a lot, and sharing them is what lets 100 MB fit under the memory cap.
+                rows.append(tuple(map(sys.intern, row)))
+                read = reader.line_num
+            break
+        except csv.Error:
+            rows.append(_parse_misquoted(lines[start + read], delimiter))
+            misquoted.append(len(rows))
+            start += read + 1
+    return rows
+
+
+def _parse_misquoted(line: str, delimiter: str) -> Row:
+    field = re.compile(
+        rf' *"((?:[^"\\]|""|\\.)*)" *(?={re.escape(delimiter)}|$)|([^{re.escape(delimiter)}]*)'
+    )
+    line, cells, position = line.rstrip("\r\n"), [], 0
+    while position <= len(line) and (match := field.match(line, position)):
+        cells.append(match[2] if match[1] is None else match[1].replace('""', '"').replace('\\"', '"'))
+        position = match.end() + 1
+    return cells

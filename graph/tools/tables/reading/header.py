@@ -1,0 +1,159 @@
+"""Find a table's header among titles, notes and second header rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from graph.tools.tables.manifest import Remarks
+from graph.tools.tables.reading.cells import Row, cell_at, filled, quoted, row_list
+from graph.tools.tables.reading.columns import kind_of
+
+_DEEPEST_HEADER = 40
+_ROWS_BELOW = 25
+_YEAR = re.compile("(19|20)[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Header:
+    labels: list[str]
+    body_start: int
+    row: int | None
+    """None if the table has no header."""
+
+
+def find_header(rows: list[Row], remarks: Remarks) -> Header:
+    """`rows` has at least one that is not blank."""
+    top = list(
+        islice((index for index, row in enumerate(rows) if filled(row)), _DEEPEST_HEADER + _ROWS_BELOW)
+    )
+
+    def below(position: int) -> list[Row]:
+        return [rows[index] for index in top[position + 1 : position + 1 + _ROWS_BELOW]]
+
+    position = 0
+    for candidate in range(1, min(len(top), _DEEPEST_HEADER)):
+        above = [rows[index] for index in top[:candidate]]
+        after_gap = top[candidate] > top[candidate - 1] + 1
+        if _outranks(rows[top[candidate]], above, below(candidate), after_gap=after_gap):
+            position = candidate
+    index, titles = top[position], top[:position]
+    labels = [cell.strip() for cell in rows[index]]
+    if titles and titles[-1] == index - 1 and _needs_groups(labels, rows[index - 1]):
+        labels = _joined(rows[titles.pop()], labels)
+        remarks.warnings.append(f"Rows {index} and {index + 1} were joined into one header.")
+    if titles:
+        text = quoted(" ".join(filled(rows[titles[0]])))
+        remarks.warnings.append(f"Set aside above the header: {row_list([i + 1 for i in titles])} ({text}).")
+    if _is_record(labels, below(position)):
+        remarks.warnings.append(
+            f"Row {index + 1} looks like data, so there was assumed to be no header."
+            " The columns are column_1, column_2 and so on."
+        )
+        return Header([], index, None)
+    if len(below(position)) > 1 and _continues_header(second := below(position)[0], below(position + 1)):
+        end = top[position + 1] + 1
+        if any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(second)):
+            remarks.warnings.append(f"Rows {index + 1} and {end} were joined into one header.")
+            return Header(_joined(labels, second), end, index)
+        remarks.warnings.append(f"Set aside as units: row {end} ({quoted(', '.join(filled(second)))}).")
+        return Header(labels, end, index)
+    return Header(labels, index + 1, index)
+
+
+def column_kinds(rows: list[Row], width: int) -> list[str]:
+    """What most of each column's values look like."""
+    kinds = []
+    for column in range(width):
+        counts = Counter(kind_of(cell_at(row, column)) for row in rows)
+        del counts["empty"]
+        kinds.append(counts.most_common(1)[0][0] if counts else "empty")
+    return kinds
+
+
+def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) -> bool:
+    """Whether `row` is the header and all that is above it is a preamble."""
+    cells = filled(row)
+    widest = max(1 if other[0].startswith("# ") else len(filled(other)) for other in above)
+    is_wider = len(cells) > widest
+    has_keys_above = all(filled(other)[0].endswith((":", "：")) or len(filled(other)) == 1 for other in above)
+    if not (is_wider or (len(cells) == widest <= 2 and (after_gap or (has_keys_above and widest == 2)))):
+        return False
+    if not below:
+        return False
+    if _heads_values(row, below) and not _is_record(row, below):
+        # Otherwise this is a stray word in the first full row, under a header with gaps.
+        return widest <= 2 or all(kind_of(cell) != "number" or _YEAR.fullmatch(cell) for cell in cells)
+    # Over columns of text, only the shape can tell.
+    is_all_text = all(kind_of(cell) == "text" for cell in cells)
+    is_full = len(cells) >= max(len(filled(other)) for other in below)
+    is_titled = widest == 1 and all(other[0].strip() for other in above)
+    return (
+        is_wider
+        and is_all_text
+        and is_full
+        and (after_gap or is_titled or has_keys_above)
+        and (len(cells) <= Counter(len(filled(other)) for other in below).most_common(1)[0][0] or after_gap)
+    )
+
+
+def _heads_values(row: Row, below: list[Row]) -> bool:
+    """Whether the row has labels, and no values, over the columns of numbers and dates."""
+    pairs = [
+        (kind_of(cell.strip()), kind)
+        for cell, kind in zip(row, column_kinds(below, len(row)), strict=True)
+        if kind in ("number", "date") and kind_of(cell.strip()) != "empty"
+    ]
+    values = [own for own, kind in pairs if own == kind]
+    return bool(pairs) and (not values or _has_numeric_labels(row, below))
+
+
+def _is_record(row: Row, below: list[Row]) -> bool:
+    kinds = column_kinds(below or [row], len(row))
+    own = [kind_of(cell.strip()) for cell in row]
+    typed = [(mine, kind) for mine, kind in zip(own, kinds, strict=True) if kind in ("number", "date")]
+    typed = [(mine, kind) for mine, kind in typed if mine != "empty"]
+    return bool(typed) and all(mine == kind for mine, kind in typed) and not _has_numeric_labels(row, below)
+
+
+def _has_numeric_labels(row: Row, below: list[Row]) -> bool:
+    """Years, or a count such as 1, 2, 3 after a label."""
+    numbers = {column: cell.strip() for column, cell in enumerate(row) if kind_of(cell.strip()) == "number"}
+    if not numbers or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in numbers.values()):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(numbers.values())}
+    if all(_YEAR.fullmatch(cell) for cell in numbers.values()):
+        under = [cell for other in below for column in numbers if (cell := cell_at(other, column))]
+        return steps in ({1}, {-1}) or not all(_YEAR.fullmatch(cell) for cell in under)
+    return steps == {1} and len(numbers) >= 3 and (0 not in numbers or numbers[0] == "0")
+
+
+def _continues_header(row: Row, below: list[Row]) -> bool:
+    """Labels over every column of numbers, and nothing over the text: units, or a second header row."""
+    kinds = column_kinds(below, len(row))
+    cells = [(cell.strip(), kind) for cell, kind in zip(row, kinds, strict=True)]
+    over_numbers = [cell for cell, kind in cells if kind == "number" and cell]
+    over_text = [cell for cell, kind in cells if kind in ("text", "date") and cell not in ("", "-")]
+    if not over_numbers or any(kind_of(cell) not in ("text", "empty") for cell in over_numbers):
+        return False
+    if all(cell[0] in "([（" for cell in over_numbers + over_text):
+        return True
+    is_labelled = any(kind_of(cell) == "text" for cell in over_numbers)
+    return is_labelled and not over_text and (len(over_numbers) > 1 or not cells[0][0])
+
+
+def _needs_groups(labels: list[str], above: Row) -> bool:
+    """Whether the row above tells apart labels that repeat or are missing."""
+    named = filled(labels)
+    is_title = len(filled(above)) == 1 and bool(above[0].strip())
+    fills_gap = any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(above))
+    return not is_title and (len(set(named)) < len(named) or fills_gap)
+
+
+def _joined(upper: Row, lower: Row) -> list[str]:
+    labels, group = [], ""
+    for column in range(max(len(upper), len(lower))):
+        # A merged cell leaves its label in the first of its columns.
+        group = cell_at(upper, column) or (group if cell_at(lower, column) else "")
+        labels.append(f"{group} {cell_at(lower, column)}".strip())
+    return labels

@@ -1,0 +1,145 @@
+"""Numbers as people write them: 1,234.50, 1.234,50 €, (300), 12%."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from graph.tools.tables.names import literal
+from graph.tools.tables.reading.cells import Reading, quoted
+
+_SPACE = "[ \u00a0\u202f\u2009]"
+_CURRENCY = (
+    r"(?:US|HK|NT|AU|CA|NZ|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫₱元円]|zł|Kč|kr\.?|Fr\."
+    "|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|HKD|SGD"
+)
+_UNIT = "[%％]|°[CF]|kg|km|cm|mm|ml|lbs?|kWh|pcs"
+_BEFORE = f"[-+−(]?{_SPACE}*(?:(<symbol>){_SPACE}*[-−(]?)?"
+_AFTER = f"(?:{_SPACE}*(<symbol>))?[-)]?"
+_DECORATED = re.compile(
+    _BEFORE.replace("<symbol>", _CURRENCY)
+    + f"([.,]?[0-9](?:(?:[0-9.,'’]|{_SPACE})*[0-9])?(?:[eE][-+]?[0-9]{{1,3}})?)"
+    + _AFTER.replace("<symbol>", f"{_CURRENCY}|{_UNIT}")
+)
+_PLAIN_WHOLE = "0|[1-9][0-9]{0,17}"
+# Both 1,234 and 1.234 are a thousand and more in one country and a little over one in another.
+_EITHER_WAY = f"{_PLAIN_WHOLE}|[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+_OTHER = {".": ",", ",": "."}
+
+
+def _whole(mark: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:(?:[{_OTHER[mark]}'’]|{_SPACE})[0-9]{{3}}){{1,5}}"
+    indian = "|[1-9][0-9]?(?:,[0-9]{2}){1,5},[0-9]{3}" if mark == "." else ""
+    return f"{_PLAIN_WHOLE}|{grouped}{indian}"
+
+
+def _fractional(mark: str, whole: str) -> str:
+    # An exponent needs a sign or a fraction, or codes such as 2E10 would be numbers.
+    scientific = f"[0-9]+[{mark}][0-9]+[eE][-+]?[0-9]{{1,3}}|[0-9](?:[eE][-+]|e)[0-9]{{1,3}}"
+    return f"(?:{whole})(?:[{mark}][0-9]+)?|[{mark}][0-9]+|{scientific}"
+
+
+_BODY = {mark: re.compile(_fractional(mark, _whole(mark))) for mark in _OTHER}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What a column's sample shows."""
+
+    marks: frozenset[str]
+    """The decimal marks that suit every value."""
+    bodies: frozenset[str]
+    symbol: str
+    has_bare_values: bool
+    is_decorated: bool
+
+    @property
+    def settled_mark(self) -> str | None:
+        if len(self.marks) == 1:
+            return next(iter(self.marks))
+        return "." if self.symbol in ("$", "£", "¥", "￥", "元") else None
+
+    def reading(self, name: str, mark: str, *, is_assumed: bool) -> Reading:
+        """`mark` applies only if the values leave it open."""
+        mark = self.settled_mark or mark
+        is_percentage = self.symbol in ("%", "％")
+        is_grouped = any(re.search(f"[{_OTHER[mark]}'’]|{_SPACE}", body) for body in self.bodies)
+        is_whole = not is_percentage and not any(re.search(f"[{mark}eE]", body) for body in self.bodies)
+        whole = _whole(mark) if is_grouped else _PLAIN_WHOLE
+        body = whole if is_whole else _fractional(mark, whole)
+        warning = None
+        doubtful = min((body for body in self.bodies if "." in body or "," in body), default=None)
+        if doubtful and not self.settled_mark:
+            # Only values that are as doubtful fit, so one that settles the matter is noticed.
+            body = _EITHER_WAY.replace("[.,]", f"[{_OTHER[mark]}]") if is_whole else _EITHER_WAY
+            if is_assumed:
+                role = "a decimal mark" if mark in doubtful else "a thousands separator"
+                sign = "point" if "." in doubtful else "comma"
+                warning = (
+                    f"In {quoted(name)}, the {sign} in values such as {doubtful} was assumed to be {role}."
+                )
+        if is_percentage and self.has_bare_values:
+            warning = f"{quoted(name)} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
+        hint = f"{quoted(name)} is in {self.symbol}." if self.symbol else None
+        if is_percentage:
+            hint = f"{quoted(name)} holds percentages as fractions: 12% is 0.12."
+        sql = self._sql(mark, "BIGINT" if is_whole else "DOUBLE", is_grouped, is_percentage)
+        return Reading(self._pattern(body, is_percentage), sql, warning, hint)
+
+    def _pattern(self, body: str, is_percentage: bool) -> str:
+        if not self.is_decorated:
+            return f"-?(?:{body})"
+        symbol = re.escape(self.symbol)
+        pattern = f"{_BEFORE}(?:{body}){_AFTER}".replace("<symbol>", symbol)
+        if is_percentage and not self.has_bare_values:
+            return pattern.replace(f"({symbol}))?[-)]?", f"{symbol})[-)]?") + "|0"
+        return pattern
+
+    def _sql(self, mark: str, kind: str, is_grouped: bool, is_percentage: bool) -> str:
+        text = f"replace(@, {literal(self.symbol)}, '')" if self.symbol else "@"
+        if self.is_decorated or is_grouped:
+            text = f"regexp_replace({text}, '[^-+0-9eE{mark}]', '', 'g')"
+        if mark == ",":
+            text = f"replace({text}, ',', '.')"
+        if not self.is_decorated:
+            return f"TRY_CAST({text} AS {kind})"
+        text = f"trim({text}, '+-')"
+        if is_percentage:
+            # Dividing by 100 would round a second time.
+            text += f" || CASE WHEN contains(@, {literal(self.symbol)}) THEN 'e-2' ELSE '' END"
+        return (
+            f"TRY_CAST({text} AS {kind}) * CASE WHEN regexp_matches(@, '^[^0-9]*[-−(]|-$') THEN -1 ELSE 1 END"
+        )
+
+
+def survey_numbers(values: Collection[str]) -> Numbers | None:
+    """None unless all are numbers, written one way and in one currency or unit."""
+    marks, bodies, symbols = set(_OTHER), set(), set()
+    has_bare_values = is_decorated = False
+    for value in values:
+        if not (match := _match(value)):
+            return None
+        before, body, after = match.groups()
+        marks = {mark for mark in marks if _BODY[mark].fullmatch(body)}
+        symbols |= {before, after} - {None}
+        # A plus sign before so many digits begins a telephone number.
+        if not marks or len(symbols) > 1 or re.fullmatch(r"\+[0-9 ]{9,}", value):
+            return None
+        bodies.add(body)
+        has_bare_values |= not (before or after or body == "0")
+        is_decorated |= value.removeprefix("-") != body
+    return Numbers(frozenset(marks), frozenset(bodies), "".join(symbols), has_bare_values, is_decorated)
+
+
+def looks_numeric(value: str) -> bool:
+    return _match(value) is not None
+
+
+def number_in(value: str, mark: str) -> float | None:
+    if not (match := _match(value)) or not _BODY[mark].fullmatch(match[2]):
+        return None
+    number = float(re.sub(f"[^-+0-9eE{mark}]", "", match[2]).replace(",", "."))
+    return -number if re.search("^[^0-9]*[-−(]|-$", value) else number
+
+
+def _match(value: str) -> re.Match[str] | None:
+    return _DECORATED.fullmatch(value) if len(value) < 64 and value.count("(") == value.count(")") else None

@@ -1,0 +1,114 @@
+"""JSON and JSON Lines. Nested objects become columns such as `address_city`; lists stay JSON text."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from graph.text import storable
+from graph.tools.tables.manifest import Remarks
+from graph.tools.tables.names import claim
+from graph.tools.tables.reading.cells import Grid, Row, Unreadable, check_width, quoted, row_list
+from graph.tools.tables.reading.layout import lay_out
+
+
+def read_json(text: str, warnings: list[str]) -> Iterator[Grid]:
+    document = _parse(text, warnings)
+    if not isinstance(document, dict):
+        yield from _grids(document if isinstance(document, list) else [document])
+    elif lists := dict(_lists_of_records(document)):
+        if others := [key for key, value in document.items() if not any(_lists_of_records({key: value}))]:
+            warnings.append(
+                f"Only the lists of records were read, and not {', '.join(map(quoted, others[:10]))}."
+            )
+        for part, records in lists.items():
+            yield from _grids(records, part)
+    elif (
+        all(isinstance(value, list) for value in document.values())
+        and len(set(map(len, document.values()))) == 1
+    ):
+        yield from _grids(
+            [dict(zip(document, row, strict=True)) for row in zip(*document.values(), strict=True)]
+        )
+    elif len(document) > 1 and all(isinstance(value, dict) for value in document.values()):
+        yield from _grids([{claim("key", set(value)): key} | value for key, value in document.items()])
+    else:
+        yield from _grids([document])
+
+
+def _parse(text: str, warnings: list[str]) -> Any:
+    repeated: set[str] = set()
+
+    def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(members := dict(pairs)) == len(pairs):
+            return members
+        taken: set[str] = set()
+        members = {claim(key, taken): value for key, value in pairs}
+        repeated.update(members.keys() - dict(pairs).keys())
+        return members
+
+    decoder = json.JSONDecoder(object_pairs_hook=keep_repeats, strict=False)
+    documents, broken, problem = [], [], None
+    try:
+        documents.append(decoder.decode(text))
+    except json.JSONDecodeError as error:
+        problem = f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})."
+        for number, line in enumerate(text.split("\n"), 1):
+            try:
+                if line.strip():
+                    documents.append(decoder.decode(line.rstrip().removesuffix(",")))
+            except json.JSONDecodeError:
+                broken.append(number)
+    if problem and (
+        len(broken) > len(documents) or not all(isinstance(one, dict | list) for one in documents)
+    ):
+        raise Unreadable(problem)
+    if broken:
+        warnings.append(f"Set aside as not valid JSON: {row_list(broken, 'line')}.")
+    if repeated:
+        warnings.append(f"Repeated keys were kept as {', '.join(map(quoted, sorted(repeated)[:10]))}.")
+    return documents if problem else documents[0]
+
+
+def _lists_of_records(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key, value in document.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict | list):
+            yield prefix + key, value
+        elif isinstance(value, dict):
+            yield from _lists_of_records(value, f"{prefix}{key} ")
+
+
+def _grids(records: list[Any], part: str = "") -> Iterator[Grid]:
+    grid: Grid | None
+    if records and all(isinstance(record, list) for record in records):
+        grid = lay_out([tuple(map(_text, record)) for record in records], Remarks())
+    else:
+        grid = _flatten(records)
+    if grid and grid.header:
+        grid.part, grid.has_real_numbers = part, True
+        yield grid
+
+
+def _flatten(records: list[Any]) -> Grid:
+    positions: dict[tuple[str, ...], int] = {}
+    rows: list[Row] = []
+
+    def fill(row: list[str], members: dict[str, Any], path: tuple[str, ...]) -> None:
+        for key, value in members.items():
+            if isinstance(value, dict):
+                fill(row, value, (*path, key))
+                continue
+            if (position := positions.setdefault((*path, key), len(positions))) >= len(row):
+                check_width(position + 1)
+                row += [""] * (position + 1 - len(row))
+            row[position] = _text(value)
+
+    for record in records:
+        rows.append(row := [""] * len(positions))
+        fill(row, record if isinstance(record, dict) else {"value": record}, ())
+    return Grid([storable("_".join(path)) for path in positions], rows)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value if value.isascii() else storable(value)
+    return "" if value is None else storable(json.dumps(value, ensure_ascii=False))
