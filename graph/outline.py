@@ -64,7 +64,7 @@ def as_mermaid(trees: list[Node]) -> str:
 async def _node(role: AgentRole | TeamRole, config: Config, channel: str, toolbox: Toolbox) -> Node:
     if isinstance(role, TeamRole):
         members = tuple([await _node(member, config, channel, toolbox) for member in role.members])
-        remark = [role.mode]
+        remark: list[str] = [role.mode]
         if role.mode != "sequential":
             remark += [role.model.name, *(["JSON routing"] if role.model.routing == "json" else [])]
         return Node(role.name, ", ".join(remark), members)

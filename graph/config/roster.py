@@ -13,20 +13,19 @@ from graph.prompts import prompt
 ROOT = "main"
 BUILT_IN_AGENTS = {
     "code_agent": AgentConfig(
-        description="Writes, explains, debugs and runs code.",
-        avoid="Questions about tables of data.",
+        description="Programming: implements, explains, debugs and runs code.",
         prompt=prompt("code_agent"),
         tools=("run_python",),
     ),
     "data_agent": AgentConfig(
-        description="Answers questions about data files, spreadsheets and databases, and makes charts.",
-        avoid="Writing prose.",
+        description="Data: queries CSV files, spreadsheets and databases, and makes charts.",
         prompt=prompt("data_agent"),
         tools=("run_sql", "make_chart", "export_table", "query_database", "execute_sql"),
     ),
     "doc_agent": AgentConfig(
-        description="Writes, summarises and translates text, reads documents and images, and sends email.",
-        avoid="Code or calculations.",
+        description=(
+            "Writing: drafts, summarises and translates text, reads documents and images, sends email."
+        ),
         prompt=prompt("doc_agent"),
         tools=("read_document", "write_document", "send_email"),
     ),

@@ -1,0 +1,63 @@
+"""An operator's Python tools, for tests to name in a config."""
+
+import asyncio
+
+from graph.tools.tool import Tool
+from graph.turn import Preview
+
+ran = []
+"""Every call that ran, as (tool, argument)."""
+
+_ANY = {"type": "object", "properties": {}}
+
+
+async def look_up(item: str, times: int = 1) -> str:
+    """Look an item up."""
+    ran.append(("look_up", item))
+    return f"found {item}" * times
+
+
+async def wait_forever() -> str:
+    """Never return."""
+    ran.append(("wait_forever", None))
+    await asyncio.Event().wait()
+
+
+async def _pay(arguments, desk):
+    ran.append(("pay", arguments["to"]))
+    return f"paid {arguments['to']} with pins {desk.pins}"
+
+
+async def _preview_payment(arguments, files):
+    return Preview(facts=(f"Pays {arguments['to']}.",), pins={"rate": 2})
+
+
+async def _crash(arguments, desk):
+    raise KeyError("a bug")
+
+
+async def _announce(arguments, desk):
+    await desk.tell("announcement", "Hear ye.")
+    return "announced"
+
+
+async def _query_nothing(arguments, desk):
+    async with desk.files.pool.connection() as conn:
+        await conn.execute("SELECT 1 / 0")
+
+
+async def _open_vault(arguments, desk):
+    ran.append(("vault", None))
+    return "gold"
+
+
+async def _describe_vault(desk):
+    return "The vault has three shelves."
+
+
+_PAYMENT = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
+pay = Tool("pay", "Pay someone.", _PAYMENT, _pay, preview=_preview_payment, evidence="to", risky=True)
+crash = Tool("crash", "Has a bug.", _ANY, _crash)
+announce = Tool("announce", "Tells the thread.", _ANY, _announce)
+break_database = Tool("break_database", "Meets a database error.", _ANY, _query_nothing)
+vault = Tool("vault", "Opens the vault.", _ANY, _open_vault, brief=_describe_vault, private=True)
