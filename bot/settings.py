@@ -10,6 +10,7 @@ from dotenv.parser import parse_stream
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from graph.config.loading import load_config
 from graph.environment import Environment
 from graph.errors import SetupError
 from graph.secrets import conceal
@@ -94,26 +95,30 @@ def check_values(settings: Settings) -> None:
 
 def check_for_serving(settings: Settings) -> None:
     """Refuse settings that lack something which the bot needs in a real workspace."""
-    check_for_slack(settings)
-    check_for_model(settings)
+    check_bot_token_is_set(settings)
+    check_transport_is_set(settings)
+    if settings.openai_api_key or settings.openai_base_url:
+        return
+    # The config may name another server or key. The team checks those as it is built.
+    model = load_config(settings.tower_config).model
+    if not model.base_url and not model.api_key_env:
+        raise SetupError(
+            "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
+        )
 
 
-def check_for_slack(settings: Settings) -> None:
+def check_bot_token_is_set(settings: Settings) -> None:
     if not settings.slack_bot_token:
         raise SetupError(
             "SLACK_BOT_TOKEN is not set: run `threadtower init`, or try `threadtower playground` first."
         )
+
+
+def check_transport_is_set(settings: Settings) -> None:
     if not settings.slack_app_token and not settings.slack_signing_secret:
         raise SetupError(
             "Neither SLACK_APP_TOKEN nor SLACK_SIGNING_SECRET is set: "
             "set the first for Socket Mode, or the second for HTTP mode."
-        )
-
-
-def check_for_model(settings: Settings) -> None:
-    if not settings.openai_api_key and not settings.openai_base_url:
-        raise SetupError(
-            "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
         )
 
 

@@ -1,34 +1,37 @@
 """The entry point: the list of commands, and the one place where errors become exit codes."""
 
-import importlib
-import importlib.util
 import sys
 from typing import Annotated
 
 import typer
 
+from bot.cli.audit import audit
+from bot.cli.doctor import doctor
+from bot.cli.evaluate import evaluate
+from bot.cli.forget import forget
+from bot.cli.init import init
+from bot.cli.manifest import manifest
+from bot.cli.migrate import migrate
+from bot.cli.playground import playground
+from bot.cli.ratings import ratings
+from bot.cli.serve import serve
+from bot.cli.team import team
 from graph.errors import SetupError
 from graph.secrets import redact
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-_COMMANDS = (
-    "serve",
-    "playground",
-    "manifest",
-    "init",
-    "doctor",
-    "migrate",
-    "team",
-    "evaluate",
-    "audit",
-    "forget",
-    "ratings",
-)
-for _name in _COMMANDS:
-    if importlib.util.find_spec(f"bot.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"bot.cli.{_name}"), _name)
-        app.command("eval" if _name == "evaluate" else _name)(_command)
+app.command()(serve)
+app.command()(playground)
+app.command()(manifest)
+app.command()(init)
+app.command()(doctor)
+app.command()(migrate)
+app.command()(team)
+app.command("eval")(evaluate)
+app.command()(audit)
+app.command()(forget)
+app.command()(ratings)
 
 
 def _print_version(wanted: bool) -> None:
@@ -57,10 +60,10 @@ def threadtower(
     settings = load_settings()
     if settings.slack_bot_token or settings.slack_app_token:
         typer.echo("A Slack token is set, so this is `threadtower serve`.", err=True)
-        importlib.import_module("bot.cli.serve").serve()
+        serve()
     else:
         typer.echo("No Slack token is set, so this is `threadtower playground`.", err=True)
-        importlib.import_module("bot.cli.playground").playground()
+        playground()
 
 
 def main() -> None:

@@ -115,7 +115,7 @@ class _Server:
             self._ensure_running(turn)
 
     def revive(self) -> None:
-        if not self._is_held("server.lock") and not self._answers():
+        if not self._is_held("server.lock") and self._ping() == pq.Ping.NO_RESPONSE:
             logger.warning("The embedded Postgres has stopped; starting it again.")
             with self._lock("turn.lock") as turn:
                 self._ensure_running(turn)
@@ -133,7 +133,7 @@ class _Server:
     def _ensure_running(self, turn: int) -> None:
         deadline = time.monotonic() + _START_SECONDS
         started = False
-        while (state := pq.PGconn.ping(self.url.encode())) != pq.Ping.OK:
+        while (state := self._ping()) != pq.Ping.OK:
             if state == pq.Ping.NO_RESPONSE and not self._is_held("server.lock"):
                 if started:
                     raise self._failure("did not start")
@@ -209,8 +209,8 @@ class _Server:
         link.symlink_to(self.cluster)
         return link
 
-    def _answers(self) -> bool:
-        return bool(pq.PGconn.ping(self.url.encode()) != pq.Ping.NO_RESPONSE)
+    def _ping(self) -> int:
+        return pq.PGconn.ping(f"{self.url}&connect_timeout=5".encode())
 
     @contextmanager
     def _lock(self, name: str, mode: int = fcntl.LOCK_EX, *, bequeath: bool = False) -> Iterator[int]:

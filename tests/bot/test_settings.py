@@ -111,6 +111,13 @@ def test_serving_needs_a_token_a_transport_and_a_model(environ, missing, substit
     check_for_serving(load_settings())
 
 
+def test_a_model_server_named_in_the_config_is_enough_to_serve(environ):
+    environ.update({**SERVING, "OPENAI_API_KEY": ""})
+    Path("tower.toml").write_text('[model]\nbase_url = "http://localhost/v1"')
+
+    check_for_serving(load_settings())
+
+
 def test_every_variable_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "setup.md").read_text()
     documented = set(re.findall(r"^\| `([A-Z_]+)` \|", page, re.MULTILINE))

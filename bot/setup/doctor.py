@@ -1,0 +1,127 @@
+"""Try everything that `serve` depends on, through the code that `serve` itself uses."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bot.database.migrate import pending
+from bot.database.pool import behind_pooler, connect, database
+from bot.settings import Settings, load_settings, reveal
+from bot.setup.model_checks import check_model, distinct_models
+from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
+from graph.config.loading import DEFAULT_PATH, load_config
+from graph.config.roster import build_roster
+from graph.config.schema import Config
+from graph.errors import SetupError
+from graph.secrets import redact
+from graph.toolbox import Toolbox, open_toolbox
+from graph.tools.email.smtp import check_smtp
+
+Check = Callable[[], Awaitable[str]]
+"""Returns what it found, or raises `SetupError` with the fix."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    passed: bool
+    detail: str
+
+
+async def examine() -> AsyncIterator[Finding]:
+    """A failure hides only the checks that cannot do without it."""
+    try:
+        settings = load_settings()
+    except SetupError as error:
+        yield _failure("Settings", error)
+        return
+    source = (
+        ".env and the environment" if await asyncio.to_thread(Path(".env").is_file) else "the environment"
+    )
+    yield Finding("Settings", True, f"from {source}")
+
+    token = await _run("Bot token", partial(check_bot_token, settings))
+    yield token
+    if token.passed:
+        yield await _run("Scopes", partial(check_scopes, settings))
+    yield await _run("Transport", partial(check_transport, settings))
+    yield await _run("Database", partial(_check_database, settings))
+    yield await _run("Email", partial(_check_email, settings))
+    async for finding in _examine_team(settings):
+        yield finding
+
+
+async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
+    async with AsyncExitStack() as stack:
+        try:
+            config = load_config(settings.tower_config)
+            toolbox = await stack.enter_async_context(open_toolbox(config, settings.for_team()))
+        except SetupError as error:
+            yield _failure("Config", error)
+            return
+        yield Finding("Config", True, _describe(config, settings))
+        for name in config.mcp:
+            yield await _run("MCP", partial(_check_mcp, toolbox, name))
+    for model in distinct_models(config, settings.tower_model):
+        yield await _run("Model", partial(check_model, model, settings.for_team()))
+
+
+async def _run(subject: str, check: Check) -> Finding:
+    try:
+        return Finding(subject, True, _one_line(await check()))
+    except Exception as error:
+        return _failure(subject, error)
+
+
+def _failure(subject: str, error: Exception) -> Finding:
+    detail = str(error) if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
+    return Finding(subject, False, _one_line(detail))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(redact(text).splitlines())
+
+
+def _describe(config: Config, settings: Settings) -> str:
+    source = settings.tower_config or (DEFAULT_PATH if DEFAULT_PATH.exists() else "the default team")
+    root, *_ = build_roster(config).values()
+    return f"{source}: {', '.join(member.name for member in root.members)}"
+
+
+async def _check_database(settings: Settings) -> str:
+    async with database(settings) as url, await connect(url) as conn:
+        place = "at DATABASE_URL" if settings.database_url else f"embedded in {settings.tower_data_dir}"
+        facts = [f"Postgres {conn.info.server_version // 10000} {place}"]
+        if await behind_pooler(conn):
+            facts.append("behind a pooler, which should be in session mode")
+        missing = len(await pending(conn))
+        cursor = await conn.execute(
+            "SELECT current_setting('transaction_read_only')::boolean AS read_only,"
+            " has_schema_privilege(current_schema(), 'CREATE') AS may_create"
+        )
+        [access] = await cursor.fetchall()
+    if access["read_only"]:
+        raise SetupError("The database is read-only: point DATABASE_URL at the primary.")
+    if missing and not access["may_create"]:
+        raise SetupError("The user in DATABASE_URL may not create tables: make it the database's owner.")
+    facts.append(f"{missing} to migrate at start" if missing else "up to date")
+    return "; ".join(facts)
+
+
+async def _check_email(settings: Settings) -> str:
+    if not (url := reveal(settings.smtp_url)):
+        return "off, since SMTP_URL is not set"
+    await check_smtp(url)
+    return f"the server answers; mail is from {settings.smtp_from}"
+
+
+async def _check_mcp(toolbox: Toolbox, name: str) -> str:
+    if problem := toolbox.servers.problems().get(name):
+        raise SetupError(
+            f"{name} is not connected ({problem.rstrip('.')}): start it, or correct [mcp.{name}]."
+        )
+    tools = [tool for tool in await toolbox.servers.tools() if tool.name.startswith(f"{name}.")]
+    return f"{name} is connected; tools: {len(tools)}"

@@ -1,0 +1,65 @@
+"""Doctor's question for each model: can it do what the team will ask of it?"""
+
+from collections.abc import Iterator
+
+import openai
+
+from graph.config.roster import AgentRole, Role, TeamRole, build_roster
+from graph.config.schema import Config, ModelConfig
+from graph.environment import Environment
+from graph.errors import SetupError, TurnFailed
+from graph.framing import quote
+from graph.models.chat import Models
+from graph.models.prompt import Prompt
+from graph.toolbox import offer
+
+_TOOL = "get_weather"
+_CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}
+
+
+def distinct_models(config: Config, default_name: str | None) -> list[ModelConfig]:
+    """Each fallback stands alone, or it would cover for the model that it backs up."""
+    models: dict[object, ModelConfig] = {}
+    for team in build_roster(config, default_name).values():
+        for role in _roles(team):
+            for address in filter(None, [role.model, role.model.fallback]):
+                where = address.model_dump(include={"name", "base_url", "api_key_env"})
+                model = role.model.model_copy(update={**where, "fallback": None, "retries": 0})
+                models.setdefault((*where.values(), model.routing), model)
+    return list(models.values())
+
+
+async def check_model(model: ModelConfig, environment: Environment) -> str:
+    with_tools = model.routing == "tools"
+    prompt = Prompt(
+        "You are a helpful assistant.",
+        [quote("request", f"Use {_TOOL} to get the weather in Paris." if with_tools else "Say hello.")],
+        tools=[offer(_TOOL, "Get the current weather in a city.", _CITY)] if with_tools else [],
+    )
+    try:
+        async with Models(environment) as models:
+            reply = await models.get(model).ask(prompt)
+    except TurnFailed as failure:
+        if isinstance(failure.__cause__, openai.APIConnectionError):
+            setting = "its base_url" if model.base_url else "OPENAI_BASE_URL"
+            raise SetupError(
+                f"The server of {model.name} does not answer: check that it runs, the network, and {setting}."
+            ) from None
+        raise SetupError(str(failure).replace("An operator should check", "Check")) from None
+    if not with_tools:
+        if not reply.text.strip():
+            raise SetupError(f"{model.name} gave an empty reply: raise max_output_tokens, or choose another.")
+        return f"{model.name} answers"
+    if not any(call["name"] == _TOOL for call in reply.tool_calls):
+        raise SetupError(
+            f"{model.name} answers, but did not call a tool when asked to: turn tool calling on in its "
+            'server, choose another model, or set routing = "json".'
+        )
+    return f"{model.name} answers and calls tools"
+
+
+def _roles(role: AgentRole | TeamRole) -> Iterator[Role]:
+    yield role
+    if isinstance(role, TeamRole):
+        for member in role.members:
+            yield from _roles(member)
