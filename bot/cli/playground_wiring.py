@@ -1,0 +1,102 @@
+"""Runs the unmodified bot with the playground's Slack, mailbox and, if need be, scripted model around it."""
+
+import asyncio
+import errno
+import fcntl
+import os
+import shutil
+import signal
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import psycopg
+import typer
+from pydantic import SecretStr
+
+from bot.database.embedded import embedded_postgres
+from bot.playground.mailbox import Mailbox
+from bot.playground.page import Page
+from bot.playground.sample import populate
+from bot.playground.slack import SlackStandIn
+from bot.playground.tour import TourModel, guide
+from bot.service import running
+from bot.settings import Settings
+from graph.config.schema import Config
+from graph.errors import SetupError
+
+
+async def play(settings: Settings, config: Config, port: int) -> None:
+    """Run until Ctrl-C, SIGTERM or the terminal's closing."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    async with AsyncExitStack() as stack:
+        start = stack.enter_async_context
+        slack, mailbox = await start(SlackStandIn()), await start(Mailbox())
+        settings = _confined(settings, slack, mailbox)
+        about: dict[str, object] = {"model": settings.tower_model or config.model.name}
+        if not _has_model(settings, config):
+            typer.echo("No model is configured, so the page offers a scripted tour.")
+            settings = settings.model_copy(update={"openai_base_url": (await start(TourModel())).url})
+            # The script knows only the default team.
+            config = Config(approvals=config.approvals, email=config.email, limits=config.limits)
+            about = {"tour": guide()}
+        populate(slack, _slack_ids(config))
+        try:
+            page = await start(Page(slack, mailbox, about, port=port))
+        except OSError as error:
+            reason = os.strerror(error.errno or errno.EINVAL).lower()
+            raise SetupError(f"Port {port} cannot be used ({reason}): choose another with --port.") from None
+        await start(_emptied(settings.tower_data_dir))
+        await start(running(settings, config))
+        typer.echo(f"The playground is at {page.url} (Ctrl-C stops it).")
+        await stop.wait()
+
+
+def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Settings:
+    """Whatever the environment says, the real workspace, database and mail server stay untouched."""
+    return settings.model_copy(
+        update={
+            "slack_api_url": slack.api_url,
+            "slack_bot_token": SecretStr(slack.bot_token),
+            "slack_app_token": SecretStr(slack.app_token),
+            "slack_signing_secret": SecretStr(slack.signing_secret),
+            "database_url": None,
+            "tower_data_dir": settings.tower_data_dir / "playground",
+            "tower_host": "127.0.0.1",
+            "tower_port": 0,
+            "smtp_url": SecretStr(mailbox.url),
+            "smtp_from": "tower@example.com",
+        }
+    )
+
+
+def _has_model(settings: Settings, config: Config) -> bool:
+    model = config.model
+    return bool(settings.openai_api_key or settings.openai_base_url or model.base_url or model.api_key_env)
+
+
+def _slack_ids(config: Config) -> Iterator[str]:
+    yield from (*config.channels, *(config.access.channels or ()), *(config.access.people or ()))
+    for rules in (config.approvals, *(channel.approvals for channel in config.channels.values())):
+        for rule in rules.values():
+            yield from rule.approvers
+
+
+@asynccontextmanager
+async def _emptied(folder: Path) -> AsyncIterator[None]:
+    """The stand-in remembers nothing of earlier starts, so the bot must not either."""
+    async with embedded_postgres(folder) as url:
+        with (folder / "playground.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(
+                    "Another playground is running: stop it, or give this one its own TOWER_DATA_DIR."
+                ) from None
+            async with await psycopg.AsyncConnection.connect(url) as conn:
+                await conn.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+            await asyncio.to_thread(shutil.rmtree, folder / "cache", ignore_errors=True)
+            yield

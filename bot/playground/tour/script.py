@@ -1,0 +1,150 @@
+"""What the scripted model says. Every figure and outcome in it is read from a real tool's result."""
+
+import re
+from dataclasses import dataclass
+from importlib import resources
+
+FILE = "feedback.csv"
+QUESTION = "count the feedback that mentions price, then sum up the mood in one sentence"
+QUESTION_IN_CHINESE = "统计提到价格的反馈有多少条，然后用一句话总结整体情绪"
+FOLLOW_UP = "email that to team@example.com"
+
+SQL = """\
+SELECT comment ILIKE '%price%' AS mentions_price,
+       count(*) AS comments, round(avg(rating), 1) AS rating
+FROM feedback GROUP BY ALL ORDER BY ALL"""
+
+NO_MODEL = """\
+No model is connected, so I can only follow the guided tour. To ask anything you like, put one of these \
+in `.env` and start the playground again.
+
+**A hosted model**
+```
+OPENAI_API_KEY=sk-...
+```
+**A local model**, or any other OpenAI-compatible server (this address is Ollama's)
+```
+OPENAI_BASE_URL=http://localhost:11434/v1
+TOWER_MODEL=name-of-a-model-that-calls-tools
+```"""
+
+_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_WANTS_EMAIL = re.compile(r"\b(?:e-?mail|send) (?:that|this|it) to\b|发给|发送|发到", re.IGNORECASE)
+_ROW = re.compile(r"\b(true|false)\W+(\d+)\W+(\d+(?:\.\d+)?)", re.IGNORECASE)
+
+
+def guide() -> dict[str, str]:
+    """What the page needs to lead someone through the tour."""
+    return {
+        "file": FILE,
+        "data": (resources.files(__package__) / FILE).read_text(encoding="utf-8"),
+        "question": QUESTION,
+        "question_in_chinese": QUESTION_IN_CHINESE,
+        "follow_up": FOLLOW_UP,
+    }
+
+
+@dataclass(frozen=True)
+class Asked:
+    tools: set[str]
+    """The tools on offer tell which agent is asking."""
+    prompt: str
+    results: list[str]
+
+    def quoted(self, opening: str) -> str:
+        """The last quotation in the prompt whose opening tag matches."""
+        found = re.findall(rf"^<{opening}[^\n]*>\n(.*?)\n</\w+>$", self.prompt, re.DOTALL | re.MULTILINE)
+        return found[-1] if found else ""
+
+    @property
+    def request(self) -> str:
+        return self.quoted("request")
+
+    def wording(self, english: str, chinese: str) -> str:
+        return chinese if re.search(r"[\u4e00-\u9fff]", self.request) else english
+
+
+@dataclass(frozen=True)
+class Use:
+    tool: str
+    arguments: dict[str, object]
+
+
+def reply_to(asked: Asked) -> str | Use:
+    if "data_agent" in asked.tools:
+        return _supervise(asked)
+    if "run_sql" in asked.tools:
+        return asked.results[-1] if asked.results else Use("run_sql", {"sql": SQL})
+    if "send_email" in asked.tools:
+        return _email(asked) if _recipients(asked) else _mood(asked)
+    return "The thread follows the guided tour."  # Only the summarizer has none of these tools.
+
+
+def _supervise(asked: Asked) -> str | Use:
+    if asked.quoted('material kind="action waiting'):
+        return "That email is still waiting, and only the buttons on its card can decide it."
+    if recipients := _recipients(asked):
+        task = f"Email the previous answer to {recipients}."
+        return asked.results[-1] if asked.results else Use("doc_agent", {"task": task, "final": True})
+    if any(_letters(question) in _letters(asked.request) for question in (QUESTION, QUESTION_IN_CHINESE)):
+        return _answer(asked)
+    if _letters(asked.request).endswith(("thanks", "thankyou", "谢谢")):
+        return asked.wording("You are welcome.", "不客气。")
+    return NO_MODEL
+
+
+def _answer(asked: Asked) -> str | Use:
+    if not asked.results:
+        task = asked.wording("Count the feedback that mentions price.", "统计提到价格的反馈。")
+        return Use("data_agent", {"task": task})
+    rows = {kind.lower(): (int(count), rating) for kind, count, rating in _ROW.findall(asked.results[0])}
+    if rows.keys() != {"true", "false"}:
+        return f"The script needs the sample `{FILE}` in this thread. The query said:\n\n{asked.results[0]}"
+    (about_price, their_rating), (others, other_rating) = rows["true"], rows["false"]
+    if len(asked.results) == 1:
+        task = asked.wording(
+            f"Sum up the mood in one sentence. Ratings: {their_rating} on price, {other_rating} otherwise.",
+            f"用一句话总结情绪。平均评分：提到价格的 {their_rating}，其余 {other_rating}。",
+        )
+        return Use("doc_agent", {"task": task})
+    total, mood = about_price + others, asked.results[1]
+    return asked.wording(
+        f"**{about_price} of {total}** comments mention price. {mood}",
+        f"{total} 条反馈中有 **{about_price} 条**提到价格。{mood}",
+    )
+
+
+def _mood(asked: Asked) -> str:
+    on_price, otherwise = map(float, re.findall(r"\d+(?:\.\d+)?", asked.quoted("task")))
+    happy, sore = otherwise >= 3.5, on_price < otherwise
+    return asked.wording(
+        f"Customers are {'happy' if happy else 'lukewarm'} on the whole ({otherwise} out of 5), "
+        f"and price is {'the' if sore else 'no'} sore point ({on_price}).",
+        f"客户总体{'满意' if happy else '不太满意'}（{otherwise} 分，满分 5 分），"
+        f"价格{'是主要的' if sore else '并不是'}痛点（{on_price} 分）。",
+    )
+
+
+def _email(asked: Asked) -> str | Use:
+    if asked.results:
+        return _outcome(asked.results[-1])
+    answer = asked.quoted(r'said[^\n]* kind="previous answer"')
+    if not answer:
+        return "There is no answer in this thread to email yet. Ask the tour's question first."
+    subject = asked.wording("What customers say about price", "客户对价格的反馈")
+    return Use("send_email", {"to": _recipients(asked), "subject": subject, "body": answer.replace("**", "")})
+
+
+def _outcome(report: str) -> str:
+    """The tool's own report, without the parts that are meant for a model."""
+    report = report.replace("\nDo not try it again. Report this.", "").replace("Not done", "Not sent", 1)
+    return re.sub(r"edited the arguments first, to: .*", "edited it first.", report).replace("\n", " ")
+
+
+def _recipients(asked: Asked) -> str:
+    wanted = _WANTS_EMAIL.search(asked.request)
+    return ", ".join(dict.fromkeys(_ADDRESS.findall(asked.request))) if wanted else ""
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text).casefold()
