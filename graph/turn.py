@@ -37,8 +37,12 @@ class Turn:
 
     @property
     def checkpoint_thread(self) -> str:
-        # New input would discard the interrupts of the paused turn.
-        return f"{self.thread_id}:side" if self.pending else self.thread_id
+        return side_thread(self.thread_id) if self.pending else self.thread_id
+
+
+def side_thread(thread_id: str) -> str:
+    """Where side turns are checkpointed. New input would discard the interrupts of the paused turn."""
+    return f"{thread_id}:side"
 
 
 @dataclass(frozen=True)

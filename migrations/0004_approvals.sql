@@ -16,6 +16,8 @@ CREATE TABLE approvals (
     decided_at timestamptz,
     reason text,
     expires_at timestamptz NOT NULL,
+    -- The named approvers who were sent a direct message.
+    called text[] NOT NULL DEFAULT '{}',
     remind_at timestamptz
 );
 CREATE INDEX ON approvals (run_id);

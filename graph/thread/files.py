@@ -67,6 +67,14 @@ class ThreadFiles:
             )
             return [StoredFile(**row) for row in await cursor.fetchall()]
 
+    async def from_source(self, source: str) -> StoredFile | None:
+        async with self.pool.connection() as conn:
+            cursor = await conn.execute(
+                f"SELECT {_COLUMNS} FROM files WHERE thread_id = %s AND source = %s", [self.thread_id, source]
+            )
+            row = await cursor.fetchone()
+        return StoredFile(**row) if row else None
+
     async def named(self, name: str) -> StoredFile:
         files = {file.name: file for file in await self.all()}
         if name in files:

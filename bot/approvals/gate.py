@@ -1,0 +1,158 @@
+"""A run's side of approvals: put up a card, and act on what people decided.
+
+The graph asks again each time it is resumed, and the answer always comes from our own tables.
+So a resume carries no authority, and a stale or repeated one can do no harm.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from bot.approvals import store
+from bot.approvals.approval import ALLOWANCE, Approval, Proposal, State
+from bot.approvals.ledger import INTERRUPTED, Ledger
+from bot.approvals.policy import lifetime, named_approvers, policy_for, why_impossible
+from bot.slack.directory import Directory
+from bot.thread_ids import ThreadKey
+from bot.threads import Lease
+from graph.config.schema import Config
+from graph.errors import ToolError
+from graph.text import storable_json
+from graph.turn import Action, Arguments, Settled
+
+
+@dataclass(frozen=True)
+class Gate:
+    config: Config
+    directory: Directory
+    ledger: Ledger
+    lease: Lease
+    run_id: int
+    requester: str
+
+    async def settle(self, action: Action) -> Settled | None:
+        while True:
+            cards = await self._cards(action.call_id)
+            if performed := next((card for card in cards if card.outcome == "done"), None):
+                return await self._result(performed)
+            try:
+                match latest := cards[-1] if cards else None:
+                    case None:
+                        await self._propose(action, storable_json(action.arguments))
+                    case Approval(state="pending"):
+                        return None
+                    case Approval(state="approved", outcome=None):
+                        await self.ledger.perform(self.lease, latest, action)
+                    case Approval(outcome="started"):
+                        await self._mark_unknown(latest)
+                    case Approval(outcome="unknown" | "outdated"):
+                        await self._propose(action, latest.proposal.arguments, after=latest)
+                    case _:
+                        return await self._result(
+                            latest, is_in_doubt=any(c.outcome == "unknown" for c in cards)
+                        )
+            except ToolError as error:
+                earlier = f"{latest.report} " if latest else ""
+                return Settled("failed", f"{earlier}{error}")
+
+    async def ask_to_go_on(self, token_limit: int) -> State:
+        """Whether the run may go past this many tokens."""
+        call_id = f"{ALLOWANCE}:{token_limit}"
+        if cards := await self._cards(call_id):
+            return cards[-1].state
+        facts = (
+            f"This request has passed its allowance of {token_limit:,} tokens.",
+            f"Approving lets it use {self.config.limits.run_tokens:,} more. "
+            "Rejecting ends it with the best result so far.",
+        )
+        return await self._put_up(call_id, Proposal(tool=ALLOWANCE, facts=facts))
+
+    async def _cards(self, call_id: str) -> list[Approval]:
+        async with self.lease.pool.connection() as conn:
+            return await store.where(conn, "run_id = %s AND call_id = %s", self.run_id, call_id)
+
+    async def _mark_unknown(self, approval: Approval) -> None:
+        async with self.lease.transaction() as conn:
+            if (current := await store.load(conn, approval.id)) and current.outcome == "started":
+                await store.end_action(conn, current, "unknown", INTERRUPTED)
+
+    async def _propose(self, action: Action, arguments: Arguments, *, after: Approval | None = None) -> None:
+        preview = await action.preview(arguments)
+        proposal = Proposal(
+            tool=action.tool,
+            path=action.path,
+            argument_schema=action.schema,
+            arguments=arguments,
+            warning=_warning(after) if after else None,
+            editor=after.proposal.editor if after else None,
+            **storable_json(asdict(preview)),
+        )
+        await self._put_up(action.call_id, proposal)
+
+    async def _put_up(self, call_id: str, proposal: Proposal) -> State:
+        channel = ThreadKey.parse(self.lease.thread_id).channel
+        now, life = datetime.now(UTC), lifetime(self.config, channel, proposal.tool)
+        approval = Approval(
+            thread_id=self.lease.thread_id,
+            run_id=self.run_id,
+            call_id=call_id,
+            requester=self.requester,
+            proposal=proposal,
+            policy=policy_for(self.config, channel, proposal),
+            expires_at=now + life,
+            remind_at=now + life / 2,
+        )
+        obstacle = await why_impossible(self.directory, approval.policy, approval.requesters)
+        if not obstacle:
+            approval.called = await named_approvers(self.directory, approval.policy, approval.requesters)
+        async with self.lease.transaction() as conn:
+            # A parallel agent may have asked the same, or an action thought lost may have just finished.
+            settled = "run_id = %s AND call_id = %s AND (state = 'pending' OR outcome = 'done')"
+            if await store.where(conn, settled, self.run_id, call_id):
+                return "pending"
+            await store.create(conn, approval)
+            if obstacle:
+                await store.close(conn, approval, "impossible", reason=obstacle)
+            await store.call_approvers(conn, approval, is_reminder=False)
+        return approval.state
+
+    async def _result(self, approval: Approval, *, is_in_doubt: bool = False) -> Settled:
+        """What the agent is told."""
+        proposal = approval.proposal
+        names = await self.directory.names(
+            filter(None, [*approval.votes, approval.decided_by, proposal.editor])
+        )
+        if approval.outcome in ("done", "failed"):
+            state: Literal["done", "failed", "declined"] = approval.outcome
+            lines = [
+                approval.report or "",
+                f"Approved by {', '.join(names[voter] for voter in approval.votes)}.",
+            ]
+        else:
+            state, lines = "declined", [_refusal(approval, names), "Do not try it again. Report this."]
+        if proposal.editor:
+            arguments = json.dumps(proposal.arguments, ensure_ascii=False)
+            lines.append(f"{names[proposal.editor]} edited the arguments first, to: {arguments}")
+        if is_in_doubt:
+            lines.append("An earlier attempt was interrupted, so it is unknown whether that one took effect.")
+        return Settled(state, "\n".join(lines))
+
+
+def _warning(earlier: Approval) -> str:
+    if earlier.outcome == "outdated":
+        return f"Nothing was done, because things changed after the approval. {earlier.report}"
+    return f"Outcome unknown. {earlier.report} Please check first: Approve does it again, Reject leaves it."
+
+
+def _refusal(approval: Approval, names: dict[str, str]) -> str:
+    match approval.state:
+        case "rejected":
+            reason = (
+                f" Their reason: {json.dumps(approval.reason, ensure_ascii=False)}" if approval.reason else ""
+            )
+            return f"Not done: {names[approval.decided_by or '']} rejected it.{reason}"
+        case "expired":
+            return "Not done: the request expired before anyone approved it."
+        case _:
+            return f"Not done. {approval.reason or approval.report}"

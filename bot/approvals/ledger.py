@@ -1,0 +1,90 @@
+"""Perform an approved action once: write that it has started, do it, write how it ended."""
+
+import asyncio
+import logging
+import time
+from datetime import timedelta
+
+import psycopg
+
+from bot.approvals import store
+from bot.approvals.approval import Approval, Outcome
+from bot.background import cancel
+from bot.threads import Lease, locked
+from graph.errors import OutcomeUnknown, PreviewOutdated, ToolError
+from graph.postgres import Pool
+from graph.text import storable
+from graph.turn import Action
+
+log = logging.getLogger(__name__)
+
+INTERRUPTED = "I was interrupted while doing this, so it may or may not have happened."
+LONGEST_ACTION = timedelta(minutes=30)
+# A commit that seems to take longer than this may mean that the process stood still and was replaced.
+_SUSPICIOUS_PAUSE_SECONDS = 0.5
+
+
+class Ledger:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._under_way: set[asyncio.Task[None]] = set()
+
+    async def perform(self, lease: Lease, approval: Approval, action: Action) -> None:
+        began = time.monotonic()
+        async with lease.transaction() as conn:
+            current = await store.load(conn, approval.id)
+            if not (current and current.awaits_its_action):
+                return
+            await store.begin_action(conn, approval, "started")
+        if time.monotonic() - began > _SUSPICIOUS_PAUSE_SECONDS:
+            async with self._pool.connection() as conn:
+                await lease.check(conn)
+        # Stopping the run must not cut an action off halfway, or its outcome would be unknown.
+        task = asyncio.create_task(self._see_through(approval, action))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        await asyncio.shield(task)
+
+    async def finish(self, *, within: float) -> None:
+        await cancel(self._under_way, after=within)
+
+    async def _see_through(self, approval: Approval, action: Action) -> None:
+        outcome, report = await _attempt(approval, action)
+        while True:
+            try:
+                await self._record(approval, outcome, storable(report))
+                return
+            except psycopg.OperationalError:
+                log.warning("waiting for Postgres, to record the outcome of approval %s", approval.id)
+                await asyncio.sleep(0.5)
+
+    async def _record(self, approval: Approval, outcome: Outcome, report: str) -> None:
+        """Allowed under any epoch: what really happened is worth knowing, however late."""
+        async with locked(self._pool, approval.thread_id) as conn:
+            cards = await store.where(conn, "run_id = %s AND call_id = %s", approval.run_id, approval.call_id)
+            for card in cards:
+                if card.id == approval.id:
+                    await store.end_action(conn, card, outcome, report)
+                elif outcome == "done" and card.state == "pending":
+                    await store.decide(
+                        conn, card, "withdrawn", reason="The first attempt went through after all."
+                    )
+                elif outcome == "done" and card.awaits_its_action:
+                    await store.begin_action(
+                        conn, card, "skipped", "The first attempt went through after all."
+                    )
+
+
+async def _attempt(approval: Approval, action: Action) -> tuple[Outcome, str]:
+    try:
+        async with asyncio.timeout(LONGEST_ACTION.total_seconds()):
+            return "done", await action.perform(approval.proposal.arguments, approval.proposal.pins)
+    except PreviewOutdated as error:
+        return "outdated", str(error)
+    except OutcomeUnknown as error:
+        return "unknown", str(error)
+    except ToolError as error:
+        return "failed", str(error)
+    except Exception:
+        log.exception("the action of approval %s broke off", approval.id)
+        return "unknown", INTERRUPTED

@@ -1,0 +1,56 @@
+import re
+from typing import Annotated
+
+import typer
+
+from graph.errors import SetupError
+
+_LINK = re.compile(r"/archives/(?P<channel>[CGD]\w+)(?:/p(?P<seconds>\d+)(?P<micros>\d{6}))?/?(?:\?|$)")
+_IDS = re.compile(r"(?:[TE]\w+:)?(?P<channel>[CGD][A-Z0-9]+)(?::(?P<root>\d+\.\d+))?")
+
+
+def forget(
+    target: Annotated[
+        str, typer.Argument(help="A link to a thread or a channel, a channel id, or CHANNEL:TS.")
+    ],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Erase a thread, or a channel with its memories. The audit trail keeps the decisions."""
+    import asyncio
+
+    from bot import forgetting
+    from bot.database.stored_data import stored_data
+    from bot.settings import load_settings
+
+    channel, root = _parse(target)
+    settings = load_settings()
+    if not yes:
+        what = f"thread {root} in {channel}" if root else f"every thread and memory of {channel}"
+        typer.confirm(f"Erase {what}? This cannot be undone.", abort=True)
+
+    async def erase() -> int:
+        async with stored_data(settings) as pool:
+            count = await forgetting.forget(pool, channel, root)
+            await forgetting.clear_stale_cache(pool, settings.for_team().cache_dir)
+            return count
+
+    count = asyncio.run(erase())
+    if root and not count:
+        raise SetupError(
+            f"Nothing is stored of thread {root} in {channel}: check the link, and DATABASE_URL."
+        )
+    typer.echo(
+        f"Erased {count} thread{'s' * (count != 1)}{'' if root else ' and the memories of ' + channel}."
+    )
+
+
+def _parse(target: str) -> tuple[str, str | None]:
+    if ids := _IDS.fullmatch(target):
+        return ids["channel"], ids["root"]
+    if link := _LINK.search(target):
+        if reply := re.search(r"[?&]thread_ts=(\d+\.\d+)", target):
+            return link["channel"], reply[1]
+        return link["channel"], link["seconds"] and f"{link['seconds']}.{link['micros']}"
+    raise SetupError(
+        f"{target} is not a thread or a channel: in Slack, choose Copy link on one and give that."
+    )

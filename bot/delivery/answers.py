@@ -1,0 +1,29 @@
+"""Queue an answer of any length."""
+
+from collections.abc import Collection
+
+from bot.delivery.outbox import send_once
+from bot.notices import AnswerFile, AnswerPart
+from bot.views.markdown import split_markdown
+from graph.postgres import Connection
+
+MOST_MESSAGES = 4
+
+
+async def send_answer(
+    conn: Connection, thread_id: str, run_id: int, markdown: str, *, people: Collection[str]
+) -> None:
+    """`people` are the only ones whom the answer may ping."""
+    parts = split_markdown(markdown, people=people)
+    await send_parts(conn, thread_id, run_id, parts[:MOST_MESSAGES])
+    if rest := parts[MOST_MESSAGES:]:
+        whole = AnswerFile(run_id=run_id, markdown=markdown, unposted_parts=rest)
+        await send_once(conn, thread_id, f"answer:{run_id}:file", whole)
+
+
+async def send_parts(
+    conn: Connection, thread_id: str, run_id: int, parts: list[str], *, start: int = 0
+) -> None:
+    for number, markdown in enumerate(parts, 1):
+        part = AnswerPart(run_id=run_id, markdown=markdown, is_last=number == len(parts))
+        await send_once(conn, thread_id, f"answer:{run_id}:{start + number}", part)

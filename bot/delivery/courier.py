@@ -1,0 +1,179 @@
+"""Make the Slack calls for one outbox row."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import aiohttp
+
+from bot.database.rows import fetch_one
+from bot.delivery.parcels import Parcel
+from bot.notices import (
+    AnswerFile,
+    AnswerPart,
+    ApproverCall,
+    DuplicateCheck,
+    Seen,
+    ThreadPost,
+    Upload,
+    Whisper,
+)
+from bot.slack.client import Identity, SlackClient, SlackTrouble, pages
+from bot.views import messages
+from bot.views.blocks import Message
+from graph.errors import ToolError
+from graph.postgres import Pool
+from graph.thread.files import ThreadFiles
+
+_NO_UNFURLING: dict[str, Any] = {"unfurl_links": False, "unfurl_media": False}
+_BLOCKS_REFUSED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=10)
+_CLOCK_SKEW_SECONDS = 300
+
+
+class ClaimLost(Exception):
+    """This process stood still for so long that another has taken the row over."""
+
+
+@dataclass
+class Courier:
+    client: SlackClient
+    identity: Identity
+    pool: Pool
+    parcel: Parcel
+    sure_until: float
+    """Until this moment on the monotonic clock, nobody else can have claimed the row."""
+    is_stale: bool = False
+    """Slack turned out to have the post already, but perhaps not in this version."""
+
+    async def deliver(self) -> str | None:
+        """Returns the message's ts, if it is one that can be updated."""
+        thread = self.parcel.thread
+        match notice := self.parcel.notice:
+            case Seen():
+                await self._react(notice.ts)
+            case Whisper():
+                await self.client.chat_postEphemeral(
+                    channel=thread.channel,
+                    thread_ts=thread.root if notice.in_thread else None,
+                    user=notice.to,
+                    **messages.whisper(notice.text),
+                )
+            case ApproverCall():
+                call = messages.approver_call(notice, thread, self.identity.url)
+                await self.client.chat_postMessage(channel=notice.to, **call, **_NO_UNFURLING)
+            case Upload() | AnswerFile():
+                await self._upload(notice)
+            case DuplicateCheck():
+                await self._delete_copies(notice)
+            case _:
+                return await self._show(notice)
+        return None
+
+    async def _show(self, notice: ThreadPost) -> str:
+        if self.parcel.ts:
+            await self._confirm_claim()
+            channel = self.parcel.thread.channel
+            await self.client.chat_update(channel=channel, ts=self.parcel.ts, **messages.render(notice))
+            return self.parcel.ts
+        # Slack has no idempotency key, so a post of unknown fate is looked for by its metadata.
+        if self.parcel.was_in_doubt and (
+            copies := await self._copies(self.parcel.key, self.parcel.created_at)
+        ):
+            self.is_stale = self.parcel.version > 1
+            return copies[0]
+        try:
+            return await self._post(notice, messages.render(notice))
+        except SlackTrouble as trouble:
+            if isinstance(notice, AnswerPart) and trouble.code in _BLOCKS_REFUSED:
+                return await self._post(notice, messages.unformatted(notice))
+            raise
+
+    async def _post(self, notice: ThreadPost, message: Message) -> str:
+        await self._confirm_claim()
+        reply = await self.client.chat_postMessage(
+            channel=self.parcel.thread.channel,
+            thread_ts=self.parcel.thread.root,
+            metadata={"event_type": f"tower_{notice.kind}", "event_payload": {"key": self.parcel.key}},
+            **message,
+            **_NO_UNFURLING,
+        )
+        return str(reply["ts"])
+
+    async def _react(self, ts: str) -> None:
+        try:
+            await self.client.reactions_add(channel=self.parcel.thread.channel, timestamp=ts, name="eyes")
+        except SlackTrouble as trouble:
+            if trouble.code != "already_reacted":
+                raise
+
+    async def _upload(self, notice: Upload | AnswerFile) -> None:
+        if self.parcel.upload_id:
+            posts = await self._own_posts(self.parcel.created_at)
+            if any(file["id"] == self.parcel.upload_id for post in posts for file in post.get("files", ())):
+                return
+        name, content = await self._file_of(notice)
+        ticket = await self.client.files_getUploadURLExternal(filename=name, length=len(content))
+        try:
+            async with self.client.session.post(
+                ticket["upload_url"], data=content, timeout=_UPLOAD_TIMEOUT, raise_for_status=True
+            ):
+                pass
+        except (aiohttp.ClientError, TimeoutError):
+            raise SlackTrouble("upload_failed", is_uncertain=True) from None
+        async with self.pool.connection() as conn:
+            noted = await conn.execute(
+                "UPDATE outbox SET upload_id = %s WHERE id = %s AND claim = %s",
+                [ticket["file_id"], self.parcel.id, self.parcel.claim],
+            )
+        if not noted.rowcount:
+            raise ClaimLost
+        await self.client.files_completeUploadExternal(
+            files=[{"id": ticket["file_id"], "title": name}],
+            channel_id=self.parcel.thread.channel,
+            thread_ts=self.parcel.thread.root,
+            initial_comment=messages.ANSWER_GOES_ON if isinstance(notice, AnswerFile) else None,
+        )
+
+    async def _file_of(self, notice: Upload | AnswerFile) -> tuple[str, bytes]:
+        if isinstance(notice, AnswerFile):
+            return "answer.md", notice.markdown.encode()
+        files = ThreadFiles(self.pool, self.parcel.thread_id)
+        try:
+            return notice.name, await files.read(await files.named(notice.name))
+        except ToolError:
+            raise SlackTrouble("file_deleted") from None
+
+    async def _delete_copies(self, check: DuplicateCheck) -> None:
+        for ts in await self._copies(check.key, check.since):
+            if ts != check.keep_ts:
+                await self.client.chat_delete(channel=self.parcel.thread.channel, ts=ts)
+
+    async def _copies(self, key: str, since: datetime) -> list[str]:
+        posts = await self._own_posts(since)
+        return [post["ts"] for post in posts if post.get("metadata", {}).get("event_payload") == {"key": key}]
+
+    async def _own_posts(self, since: datetime) -> list[dict[str, Any]]:
+        replies = pages(
+            self.client.conversations_replies,
+            "messages",
+            channel=self.parcel.thread.channel,
+            ts=self.parcel.thread.root,
+            oldest=f"{since.timestamp() - _CLOCK_SKEW_SECONDS:.6f}",
+            include_all_metadata=True,
+        )
+        try:
+            return [message async for message in replies if self.identity.wrote(message)]
+        except SlackTrouble as trouble:
+            if trouble.is_passing or trouble.is_bad_token:
+                raise
+            return []  # an answer that may come twice is better than none
+
+    async def _confirm_claim(self) -> None:
+        if time.monotonic() < self.sure_until:
+            return
+        async with self.pool.connection() as conn:
+            row = await fetch_one(conn, "SELECT claim FROM outbox WHERE id = %s", [self.parcel.id])
+        if row is None or row["claim"] != self.parcel.claim:
+            raise ClaimLost

@@ -1,0 +1,73 @@
+"""Queue something for Slack, in the same transaction as the change that it tells of."""
+
+from datetime import timedelta
+from enum import IntEnum
+
+from bot.notices import AnswerFile, ApproverCall, DuplicateCheck, Notice, Progress, Seen, Upload, Whisper
+from bot.thread_ids import ThreadKey
+from graph.postgres import Connection
+
+# The least time between two updates of a card that is still changing.
+LIVE_UPDATE_GAP = timedelta(seconds=1)
+
+
+class Rank(IntEnum):
+    URGENT = 0
+    RECORD = 1
+    """The last state of a progress card."""
+    LIVE = 2
+    """A state that a later one will replace, so it may never be sent."""
+
+
+_INSERT = """
+    INSERT INTO outbox (thread_id, key, notice, lane, rank, is_ordered, due_at)
+    VALUES (%(thread_id)s, %(key)s, %(notice)s, %(lane)s, %(rank)s, %(is_ordered)s, now() + %(delay)s)
+    ON CONFLICT (thread_id, key)
+"""
+_OR_REPLACE = """
+    DO UPDATE SET notice = excluded.notice, rank = excluded.rank, version = outbox.version + 1,
+        due_at = CASE WHEN outbox.failures > 0 AND outbox.due_at IS NOT NULL THEN outbox.due_at
+                      ELSE greatest(now(), outbox.sent_at + %(gap)s) END
+"""
+
+
+async def show(conn: Connection, thread_id: str, key: str, notice: Notice) -> None:
+    """Post a message, or bring the one that has this key up to date."""
+    await conn.execute(_INSERT + _OR_REPLACE, _row(thread_id, key, notice))
+
+
+async def send_once(
+    conn: Connection, thread_id: str, key: str, notice: Notice, *, delay: timedelta = timedelta()
+) -> None:
+    """A second notice with the same key is dropped, so a step that is repeated says nothing twice."""
+    await conn.execute(_INSERT + "DO NOTHING", _row(thread_id, key, notice) | {"delay": delay})
+
+
+def _row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
+    lane, is_ordered = _lane(ThreadKey.parse(thread_id).channel, notice)
+    rank = Rank.URGENT
+    if isinstance(notice, Progress):
+        rank = Rank.LIVE if notice.state == "running" else Rank.RECORD
+    return {
+        "thread_id": thread_id,
+        "key": key,
+        "notice": notice.model_dump_json(),
+        "lane": lane,
+        "rank": int(rank),
+        "is_ordered": is_ordered,
+        "delay": timedelta(),
+        "gap": LIVE_UPDATE_GAP if rank is Rank.LIVE else timedelta(),
+    }
+
+
+def _lane(channel: str, notice: Notice) -> tuple[str, bool]:
+    """The rate limit that a notice counts against, and whether it has a place in the thread's order."""
+    match notice:
+        case Seen() | Whisper() | DuplicateCheck():
+            return notice.kind, False
+        case ApproverCall():
+            return f"post:{notice.to}", False
+        case Upload() | AnswerFile():
+            return "upload", True
+        case _:
+            return f"post:{channel}", True

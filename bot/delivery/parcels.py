@@ -1,0 +1,126 @@
+"""Claim outbox rows, and record what became of them. Any replica may deliver any row."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from psycopg.types.json import Jsonb
+
+from bot.database.rows import fetch_all
+from bot.delivery.outbox import LIVE_UPDATE_GAP, Rank
+from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
+from bot.notices import NOTICE, Notice
+from bot.thread_ids import ThreadKey
+from graph.postgres import Connection
+
+# A progress card holds back the posts behind it only this long. Then the answer goes first.
+_CARD_HEAD_START = timedelta(seconds=2)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    id: int
+    thread_id: str
+    key: str
+    notice_json: str
+    version: int
+    lane: str
+    claim: int
+    failures: int
+    was_in_doubt: bool
+    """An earlier send may have reached Slack."""
+    ts: str | None
+    upload_id: str | None
+    created_at: datetime
+
+    @property
+    def thread(self) -> ThreadKey:
+        return ThreadKey.parse(self.thread_id)
+
+    @property
+    def notice(self) -> Notice:
+        return NOTICE.validate_json(self.notice_json)
+
+
+_CLAIM = f"""
+    WITH ready AS (
+        SELECT id, rank, CASE WHEN ts IS NULL THEN lane ELSE '{UPDATE_LANE}' END AS lane
+        FROM outbox
+        WHERE due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
+          AND (ts IS NOT NULL OR NOT is_ordered OR NOT EXISTS (
+              SELECT FROM outbox AS earlier
+              WHERE earlier.thread_id = outbox.thread_id AND earlier.id < outbox.id
+                AND earlier.due_at IS NOT NULL AND earlier.ts IS NULL AND earlier.is_ordered
+                AND (earlier.rank = {Rank.URGENT} OR earlier.created_at > now() - %(head_start)s)))
+    ), queued AS (
+        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, id) AS place FROM ready
+    ), chosen AS (
+        SELECT outbox.id, queued.lane FROM queued JOIN outbox USING (id)
+        WHERE place <= coalesce((%(room)s ->> queued.lane)::int, {LANE_WIDTH})
+          AND (queued.lane <> '{UPDATE_LANE}' OR queued.rank < {Rank.LIVE} OR place <= %(live_updates)s)
+          -- Asked again under the row's lock, in case another replica got there first.
+          AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
+        FOR NO KEY UPDATE OF outbox SKIP LOCKED
+    )
+    UPDATE outbox SET claim = claim + 1, claimed_until = now() + %(lease)s, doubts = doubts + 1
+    FROM chosen WHERE outbox.id = chosen.id
+    RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim, failures,
+              doubts > 1 AS was_in_doubt, ts, upload_id, created_at
+"""
+
+
+async def claim(conn: Connection, throttle: Throttle, lease: timedelta) -> list[Parcel]:
+    limits = {"room": Jsonb(throttle.room()), "live_updates": throttle.live_updates_allowed()}
+    rows = await fetch_all(conn, _CLAIM, limits | {"lease": lease, "head_start": _CARD_HEAD_START})
+    return [Parcel(**row) for row in rows]
+
+
+async def renew(conn: Connection, parcels: list[Parcel], lease: timedelta) -> None:
+    await conn.execute(
+        """
+        UPDATE outbox SET claimed_until = now() + %s FROM unnest(%s::bigint[], %s::int[]) AS held (id, claim)
+        WHERE outbox.id = held.id AND outbox.claim = held.claim AND claimed_until IS NOT NULL
+        """,
+        [lease, [parcel.id for parcel in parcels], [parcel.claim for parcel in parcels]],
+    )
+
+
+async def delivered(conn: Connection, parcel: Parcel, ts: str | None) -> bool:
+    """False if another replica has claimed the row in the meantime."""
+    cursor = await conn.execute(
+        f"""
+        UPDATE outbox SET ts = %(ts)s, sent_at = now(), claimed_until = NULL, failures = 0, doubts = 0,
+            error = NULL,
+            due_at = CASE WHEN version = %(version)s THEN NULL
+                          WHEN rank = {Rank.LIVE} THEN now() + %(gap)s ELSE now() END
+        WHERE id = %(id)s AND claim = %(claim)s
+        """,
+        {"ts": ts, "version": parcel.version, "gap": LIVE_UPDATE_GAP, "id": parcel.id, "claim": parcel.claim},
+    )
+    return cursor.rowcount == 1
+
+
+async def failed(
+    conn: Connection, parcel: Parcel, error: str, *, retry_in: timedelta | None, is_uncertain: bool
+) -> None:
+    """Without `retry_in`, this version is given up on."""
+    await conn.execute(
+        """
+        UPDATE outbox SET claimed_until = NULL, failures = failures + 1, error = %(error)s,
+            doubts = doubts - %(certain)s,
+            due_at = coalesce(now() + %(retry_in)s::interval, CASE WHEN version > %(version)s THEN now() END)
+        WHERE id = %(id)s AND claim = %(claim)s
+        """,
+        {
+            "error": error,
+            "certain": int(not is_uncertain),
+            "retry_in": retry_in,
+            "version": parcel.version,
+            "id": parcel.id,
+            "claim": parcel.claim,
+        },
+    )
+
+
+async def send_again(conn: Connection, parcel: Parcel) -> None:
+    """Have the row's latest version sent, to undo an older one that reached Slack late."""
+    await conn.execute("UPDATE outbox SET version = version + 1, due_at = now() WHERE id = %s", [parcel.id])

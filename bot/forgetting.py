@@ -1,0 +1,62 @@
+"""Erase threads, on request or by age. The audit trail keeps the decisions and the arguments' hash."""
+
+import asyncio
+from datetime import timedelta
+from pathlib import Path
+
+from bot.approvals import store as approvals
+from bot.database.rows import fetch_all
+from bot.runs.checkpoints import erase_checkpoints
+from bot.runs.run import open_runs
+from bot.thread_ids import ThreadKey
+from bot.threads import locked
+from graph.memories import erase_memories
+from graph.postgres import Connection, Pool
+from graph.tools.cache import cached_threads, erase_cached
+
+
+async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
+    """Erase one thread or, without `root`, a whole channel. Returns how many threads that was."""
+    async with pool.connection() as conn:
+        rows = await fetch_all(conn, "SELECT id FROM threads WHERE channel = %s", [channel])
+        if root is None:
+            # Memories outlive threads, so the threads cannot say which workspace the channel is in.
+            for row in await fetch_all(
+                conn, "SELECT DISTINCT split_part(prefix, '.', 1) AS workspace FROM store"
+            ):
+                await erase_memories(conn, row["workspace"], channel)
+    thread_ids = [row["id"] for row in rows if root in (None, ThreadKey.parse(row["id"]).root)]
+    for thread_id in thread_ids:
+        async with locked(pool, thread_id) as conn:
+            await _erase(conn, thread_id)
+    return len(thread_ids)
+
+
+async def forget_idle_threads(pool: Pool, idle_for: timedelta) -> None:
+    """A thread with an open run is not idle, however long its card has waited."""
+    idle = "SELECT id FROM threads WHERE active_at < now() - %s"
+    async with pool.connection() as conn:
+        rows = await fetch_all(conn, idle, [idle_for])
+    for row in rows:
+        async with locked(pool, row["id"]) as conn:
+            is_still_idle = await fetch_all(conn, f"{idle} AND id = %s", [idle_for, row["id"]])
+            if is_still_idle and not await open_runs(conn, row["id"]):
+                await _erase(conn, row["id"])
+
+
+async def clear_stale_cache(pool: Pool, cache_dir: Path) -> None:
+    """Each replica parses files into a cache of its own, so each clears its own."""
+    if cached := await asyncio.to_thread(cached_threads, cache_dir):
+        async with pool.connection() as conn:
+            rows = await fetch_all(
+                conn, "SELECT DISTINCT thread_id FROM files WHERE thread_id = ANY(%s)", [cached]
+            )
+        for thread_id in set(cached) - {row["thread_id"] for row in rows}:
+            await asyncio.to_thread(erase_cached, cache_dir, thread_id)
+
+
+async def _erase(conn: Connection, thread_id: str) -> None:
+    for run in await open_runs(conn, thread_id):
+        await approvals.close_all(conn, run.id, by=None, reason="The thread was erased.")
+    await erase_checkpoints(conn, [thread_id])
+    await conn.execute("DELETE FROM threads WHERE id = %s", [thread_id])

@@ -1,0 +1,44 @@
+"""Listeners for messages and files."""
+
+from typing import Any
+
+from slack_bolt.async_app import AsyncApp
+
+from bot.intake.inbox import Inbox
+from bot.intake.messages import Message, parse_message
+
+
+def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
+    identity = inbox.identity
+
+    def parse(raw: dict[str, Any], channel: str) -> Message | None:
+        return (
+            None if identity.wrote(raw) else parse_message(raw, identity.workspace, channel, identity.user_id)
+        )
+
+    async def on_deletion(channel: str, ts: str, before: dict[str, Any]) -> None:
+        if not identity.wrote(before):
+            await inbox.delete(channel, ts, root=before.get("thread_ts") or ts)
+
+    async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any]) -> None:
+        if after.get("subtype") == "tombstone":  # a deleted first message whose replies remain
+            await on_deletion(channel, after["ts"], before)
+        elif (message := parse(after, channel)) and message.edited_ts:
+            earlier = parse(before, channel)
+            adds_mention = message.mentions_us and not (earlier and earlier.mentions_us)
+            await inbox.receive(message, may_start=adds_mention)
+
+    @app.event("message")
+    @app.event("app_mention")
+    async def on_message(event: dict[str, Any]) -> None:
+        channel, before = event["channel"], event.get("previous_message") or {}
+        if event.get("subtype") == "message_deleted":
+            await on_deletion(channel, event["deleted_ts"], before)
+        elif event.get("subtype") == "message_changed":
+            await on_change(channel, event["message"], before)
+        elif message := parse(event, channel):
+            await inbox.receive(message)
+
+    @app.event("file_deleted")
+    async def on_file_deleted(event: dict[str, Any]) -> None:
+        await inbox.delete_file(event["file_id"])

@@ -1,0 +1,69 @@
+"""The App Home tab: what waits for my approval, my running work and my usage."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+
+from bot.approvals import store as approvals
+from bot.approvals.approval import Approval
+from bot.approvals.policy import is_approver, policy_for
+from bot.database.rows import fetch_all
+from bot.runs.allowances import tokens_today
+from bot.slack.client import Identity, SlackClient, SlackTrouble
+from bot.slack.directory import Directory
+from bot.thread_ids import ThreadKey
+from bot.views.home import OpenRun, Overview, home_view
+from graph.config.schema import Config
+from graph.postgres import Pool
+
+
+@dataclass(frozen=True)
+class Home:
+    pool: Pool
+    config: Config
+    client: SlackClient
+    identity: Identity
+    directory: Directory
+
+    def listen(self, app: AsyncApp) -> None:
+        async def acknowledge(ack: AsyncAck) -> None:
+            await ack()
+
+        async def publish(event: dict[str, Any]) -> None:
+            if event.get("tab") == "home":
+                view = home_view(await self._overview(event["user"]), self.identity.url)
+                await self.client.views_publish(user_id=event["user"], view=view)
+
+        # Lazy: it takes several calls to Slack, and nothing is lost if it is never drawn.
+        app.event("app_home_opened")(ack=acknowledge, lazy=[publish])
+
+    async def _overview(self, user: str) -> Overview:
+        async with self.pool.connection() as conn:
+            pending = await approvals.where(conn, "state = 'pending' AND NOT %s = ANY(votes)", user)
+            runs = await fetch_all(
+                conn,
+                "SELECT thread_id, state, request, started_at FROM runs"
+                " WHERE requester = %s AND state IN ('running', 'paused') ORDER BY id",
+                [user],
+            )
+            used, _ = await tokens_today(conn, user)
+        allowance = self.config.limits.daily_tokens_per_person
+        try:
+            channels = await self.directory.channels_of(user)
+            waiting = await self._mine(user, [card for card in pending if card.channel in channels])
+        except SlackTrouble as trouble:
+            return Overview([], [], used, allowance, trouble=str(trouble))
+        mine = [OpenRun(**run) for run in runs if ThreadKey.parse(run["thread_id"]).channel in channels]
+        return Overview(waiting, mine, used, allowance)
+
+    async def _mine(self, user: str, cards: list[Approval]) -> list[Approval]:
+        person = await self.directory.person(user)
+        mine = []
+        for card in cards:
+            policy = policy_for(self.config, card.channel, card.proposal)
+            with suppress(SlackTrouble):  # a group that cannot be read could not approve either
+                if await is_approver(self.directory.group, policy, card.requesters, person):
+                    mine.append(card)
+        return mine

@@ -1,0 +1,179 @@
+"""Store each message once, and decide whether it is meant for the bot."""
+
+from dataclasses import dataclass
+
+from psycopg.rows import DictRow
+from psycopg.types.json import Jsonb
+
+from bot.access import serves_channel
+from bot.approvals.decisions import Refused
+from bot.database.rows import fetch_all, fetch_one
+from bot.delivery.outbox import send_once
+from bot.intake.messages import Message
+from bot.jobs import wake
+from bot.notices import Seen, Whisper
+from bot.runs.controls import Controls
+from bot.slack.client import Identity
+from bot.thread_ids import ThreadKey, is_direct
+from bot.threads import locked
+from graph.config.schema import Config
+from graph.postgres import Connection, Pool
+from graph.thread.files import erase_files
+
+_INSERT = """
+    INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us)
+    VALUES (%(thread_id)s, %(ts)s, %(author)s, %(bot_name)s, %(text)s, %(files)s, %(edited_ts)s, %(state)s,
+            %(state)s <> 'heard')
+    ON CONFLICT (workspace, channel, ts)
+"""
+
+
+@dataclass(frozen=True)
+class Inbox:
+    pool: Pool
+    config: Config
+    identity: Identity
+    controls: Controls
+
+    async def receive(self, message: Message, *, may_start: bool = True) -> None:
+        """When this returns, the message is committed or is none of our business."""
+        if not serves_channel(self.config.access, message.thread.channel):
+            return
+        calls_us = may_start and self._calls_us(message)
+        if not calls_us and not await self._is_in_our_thread(message):
+            return
+        async with self.pool.connection() as conn, conn.transaction():
+            await _lock_thread(conn, message)
+            stored = await fetch_one(
+                conn, "SELECT * FROM inbox WHERE thread_id = %s AND ts = %s", [message.thread.id, message.ts]
+            )
+            state = stored["state"] if stored else "heard"
+            if stored:
+                await _take_in_changes(conn, message, stored)
+            if may_start and state == "heard" and await self._is_request(conn, message, stored):
+                state = await _accept(conn, message)
+            elif not stored:
+                await self.overhear(conn, [message])
+        if state == "stop":
+            await self._stop(message)
+
+    async def overhear(self, conn: Connection, messages: list[Message]) -> None:
+        """Keep messages as context only."""
+        await conn.cursor().executemany(
+            _INSERT + "DO NOTHING", [_row(message, "heard") for message in messages]
+        )
+
+    async def delete(self, channel: str, ts: str, root: str) -> None:
+        thread_id = ThreadKey(self.identity.workspace, channel, root).id
+        async with locked(self.pool, thread_id) as conn:
+            # The row stays, or is made, so that a late copy of the message cannot bring it back.
+            marked = await conn.execute(
+                """
+                INSERT INTO inbox (thread_id, ts, author, bot_name, text, state, is_to_us)
+                SELECT id, %s, '', '', '', 'deleted', false FROM threads WHERE id = %s
+                ON CONFLICT (workspace, channel, ts)
+                DO UPDATE SET state = 'deleted', text = '', is_recorded = false
+                """,
+                [ts, thread_id],
+            )
+            if marked.rowcount:
+                await wake(conn, thread_id)
+
+    async def delete_file(self, file_id: str) -> None:
+        async with self.pool.connection() as conn:
+            await erase_files(conn, self.identity.workspace, [file_id])
+
+    def _calls_us(self, message: Message) -> bool:
+        if message.bot_id:
+            return message.mentions_us and not {message.bot_id, message.author}.isdisjoint(
+                self.config.access.bots
+            )
+        return message.mentions_us or is_direct(message.thread.channel)
+
+    async def _is_in_our_thread(self, message: Message) -> bool:
+        if message.ts == message.thread.root and not message.edited_ts:
+            return False
+        async with self.pool.connection() as conn:
+            return bool(await fetch_one(conn, "SELECT id FROM threads WHERE id = %s", [message.thread.id]))
+
+    async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
+        if stored and message.edited_ts:  # only the edit that adds the mention counts
+            return (
+                message.mentions_us
+                and self._calls_us(message)
+                and self.identity.user_id not in stored["text"]
+            )
+        if self._calls_us(message):
+            return True
+        needs_mention = self.config.channel(message.thread.channel).require_mention
+        if message.bot_id or message.addresses_others or needs_mention:
+            return False
+        # A follow-up: the last person to speak was this one, and they were speaking to us.
+        last = await fetch_one(
+            conn,
+            "SELECT author, is_to_us FROM inbox WHERE thread_id = %s AND ts < %s AND bot_name IS NULL"
+            " ORDER BY ts DESC LIMIT 1",
+            [message.thread.id, message.ts],
+        )
+        return last is not None and last["author"] == message.author and last["is_to_us"]
+
+    async def _stop(self, message: Message) -> None:
+        thread_id, refusal = message.thread.id, None
+        try:
+            await self.controls.stop_thread(thread_id, message.author, message.ts)
+        except Refused as error:
+            refusal = Whisper(text=str(error), to=message.author, in_thread=message.ts != message.thread.root)
+        async with locked(self.pool, thread_id) as conn:
+            await conn.execute(
+                "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = %s AND state = 'stop'",
+                [thread_id, message.ts],
+            )
+            if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
+                await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
+
+
+async def _lock_thread(conn: Connection, message: Message) -> None:
+    # A thread that we have heard from its first message has no earlier part to read.
+    read_until = message.ts if message.ts == message.thread.root and not message.edited_ts else None
+    await conn.execute(
+        "INSERT INTO threads (id, read_until) VALUES (%s, %s)"
+        " ON CONFLICT (id) DO UPDATE SET active_at = now()",
+        [message.thread.id, read_until],
+    )
+
+
+async def _accept(conn: Connection, message: Message) -> str:
+    state = "stop" if message.is_stop else "waiting"
+    [row] = await fetch_all(
+        conn,
+        _INSERT
+        + """DO UPDATE SET state = excluded.state, is_to_us = true
+        RETURNING (SELECT count(*) FROM inbox WHERE author = %(author)s AND state = 'waiting') AS backlog""",
+        _row(message, state),
+    )
+    if state == "waiting":
+        # The more someone has waiting, the further back they go, so a flood starves nobody else.
+        await wake(conn, message.thread.id, priority=-row["backlog"])
+        await send_once(conn, message.thread.id, f"seen:{message.ts}", Seen(ts=message.ts))
+    return state
+
+
+async def _take_in_changes(conn: Connection, message: Message, stored: DictRow) -> None:
+    """Take an edit's new text, or the files that only one of a mention's two events carried."""
+    is_newer = message.edited_ts > stored["edited_ts"]
+    if stored["state"] != "deleted" and (is_newer or (message.files and not stored["files"])):
+        await conn.execute(
+            "UPDATE inbox SET text = %s, edited_ts = %s, files = %s, is_recorded = false"
+            " WHERE thread_id = %s AND ts = %s",
+            [
+                message.text if is_newer else stored["text"],
+                max(message.edited_ts, stored["edited_ts"]),
+                Jsonb(stored["files"] or message.files),
+                message.thread.id,
+                message.ts,
+            ],
+        )
+
+
+def _row(message: Message, state: str) -> dict[str, object]:
+    return vars(message) | {"thread_id": message.thread.id, "files": Jsonb(message.files), "state": state}

@@ -1,0 +1,74 @@
+"""A Slack message, reduced to what the inbox keeps."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from bot.slack import markup
+from bot.thread_ids import ThreadKey
+from graph.text import storable, storable_json
+
+# Every other subtype is Slack's own commentary, such as someone joining.
+_SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
+_FILE_FIELDS = (
+    "id",
+    "name",
+    "size",
+    "mode",
+    "is_external",
+    "file_access",
+    "url_private",
+    "url_private_download",
+)
+_STOP = re.compile(r"(please )?(stop|cancel|停止?|取消)(,? please)?[.!。！ ]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Message:
+    thread: ThreadKey
+    ts: str
+    author: str
+    bot_id: str | None
+    bot_name: str | None
+    text: str
+    """In Slack's markup."""
+    files: list[dict[str, Any]]
+    edited_ts: str
+    mentions_us: bool
+    addresses_others: bool
+    is_stop: bool
+
+
+def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str) -> Message | None:
+    bot_id = raw.get("bot_id") or ("USLACKBOT" if raw.get("user") == "USLACKBOT" else None)
+    author = raw.get("user") or bot_id
+    if raw.get("subtype") not in _SPOKEN or not author or not raw.get("ts"):
+        return None
+    text = storable(markup.message_text(raw))
+    # A mention inside a forwarded message or an unfurled link is not the author's own.
+    own_words = text if bot_id else markup.message_text(raw | {"attachments": []})
+    mentioned = set(markup.mentioned_users(own_words))
+    bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or author
+    return Message(
+        thread=ThreadKey(workspace, channel, raw.get("thread_ts") or raw["ts"]),
+        ts=raw["ts"],
+        author=author,
+        bot_id=bot_id,
+        bot_name=storable(bot_name) if bot_id else None,
+        text=text,
+        files=[
+            storable_json({name: file[name] for name in _FILE_FIELDS if name in file})
+            for file in markup.files_in(raw)
+            if file.get("id")
+        ],
+        edited_ts=(raw.get("edited") or {}).get("ts", ""),
+        mentions_us=our_id in mentioned,
+        addresses_others=bool(mentioned - {our_id}) or markup.addresses_a_group(own_words),
+        is_stop=bool(_STOP.fullmatch(without_mention(text, our_id))),
+    )
+
+
+def without_mention(text: str, our_id: str) -> str:
+    """Drop a mention at either end. One in mid-sentence is part of the sentence."""
+    mention = rf"<@{re.escape(our_id)}(\|[^>]*)?>"
+    return re.sub(rf"\A(\s*{mention}[,:，：]?)+|{mention}\Z", "", text.strip()).strip()

@@ -1,0 +1,49 @@
+"""Daily token allowances. A day runs from midnight to midnight, UTC."""
+
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from bot.database.rows import fetch_all
+from bot.slack.directory import Person
+from graph.config.schema import Limits
+from graph.postgres import Connection, Pool
+
+
+async def tokens_today(conn: Connection, user: str, channel: str | None = None) -> tuple[int, int]:
+    """What this person and this channel have used."""
+    [row] = await fetch_all(
+        conn,
+        """
+        SELECT coalesce(sum(tokens) FILTER (WHERE requester = %s), 0) AS person,
+               coalesce(sum(tokens) FILTER (WHERE split_part(thread_id, ':', 2) = %s), 0) AS channel
+        FROM runs WHERE started_at >= %s
+        """,
+        [user, channel, _last_midnight()],
+    )
+    return int(row["person"]), int(row["channel"])
+
+
+async def why_out_of_tokens(pool: Pool, limits: Limits, person: Person, channel: str) -> str | None:
+    allowances = (limits.daily_tokens_per_person, limits.daily_tokens_per_channel)
+    if not any(allowances):
+        return None
+    async with pool.connection() as conn:
+        usage = await tokens_today(conn, person.id, channel)
+    for who, used, allowance in zip(("you have", "this channel has"), usage, allowances, strict=True):
+        if allowance and used >= allowance:
+            return (
+                f"Sorry, {who} used today's allowance of {allowance:,} tokens. It resets at {_reset(person)}."
+            )
+    return None
+
+
+def _last_midnight() -> datetime:
+    return datetime.combine(datetime.now(UTC), time.min, UTC)
+
+
+def _reset(person: Person) -> str:
+    try:
+        zone = ZoneInfo(person.time_zone)
+    except (ZoneInfoNotFoundError, ValueError):
+        zone = ZoneInfo("UTC")
+    return f"{(_last_midnight() + timedelta(days=1)).astimezone(zone):%H:%M on %A} ({zone.key})"

@@ -1,0 +1,131 @@
+"""Bring the thread's history up to date with its inbox, so that the team knows what was said."""
+
+import logging
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.rows import DictRow
+
+from bot.database.rows import fetch_all
+from bot.delivery.outbox import send_once
+from bot.intake.catch_up import ThreadReader
+from bot.intake.messages import without_mention
+from bot.notices import Remark
+from bot.runs.run import Run
+from bot.slack.client import Identity, SlackClient, SlackTrouble
+from bot.slack.directory import Directory
+from bot.slack.downloads import Unreadable, download
+from bot.threads import Lease
+from graph.postgres import Connection
+from graph.thread import history
+from graph.thread.files import ThreadFiles
+
+log = logging.getLogger(__name__)
+
+MOST_NEW_FILES = 50
+# A thread this young, whose first message is the request, holds nothing that was missed.
+_BRAND_NEW_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Briefing:
+    client: SlackClient
+    identity: Identity
+    directory: Directory
+    reader: ThreadReader
+
+    async def prepare(self, lease: Lease, run: Run) -> str:
+        """Record everything up to the run's request, and return the request as the model will read it."""
+        await self._catch_up(lease, run)
+        async with lease.pool.connection() as conn:
+            rows = await fetch_all(
+                conn,
+                """
+                SELECT * FROM inbox WHERE thread_id = %(thread)s AND NOT is_recorded AND ts <= %(last)s
+                    AND state NOT IN ('waiting', 'deleted')
+                UNION SELECT * FROM inbox WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s)
+                    AND state <> 'deleted'
+                ORDER BY ts
+                """,
+                {"thread": run.thread_id, "last": run.refs[-1], "refs": run.refs},
+            )
+        files = await self._store_files(lease, [file for row in rows for file in row["files"]])
+        names = await self.directory.names(row["author"] for row in rows if not row["bot_name"])
+        entries = [
+            history.Entry(row["ts"], _speaker(row, names), await self._words(row, files)) for row in rows
+        ]
+        request = "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
+        async with lease.transaction() as conn:
+            await _record(conn, run.thread_id, rows, entries)
+            await conn.execute("UPDATE runs SET request = %s WHERE id = %s", [request, run.id])
+        return request
+
+    async def _catch_up(self, lease: Lease, run: Run) -> None:
+        root = run.thread.root
+        if run.refs[0] == root and time.time() - float(root) < _BRAND_NEW_SECONDS:
+            return
+        try:
+            await self.reader.read(run.thread_id, asked_at=run.refs[0])
+        except SlackTrouble as trouble:
+            log.warning("could not read the start of the thread: %s", trouble)
+            text = (
+                f"Slack wouldn't let me read the earlier messages ({trouble}), so I'm going by what I have."
+            )
+            await _tell(lease, "unread", text)
+
+    async def _store_files(self, lease: Lease, shared: list[dict[str, Any]]) -> dict[str, str]:
+        """Returns, by Slack's file id, what the model is told of each file."""
+        files = ThreadFiles(lease.pool, lease.thread_id)
+        notes = {}
+        for place, file in enumerate(reversed(shared)):
+            try:
+                if place >= MOST_NEW_FILES:
+                    raise Unreadable(f"I take only the latest {MOST_NEW_FILES} files at once. Share it again")
+                stored = await files.from_source(file["id"]) or await files.add(
+                    *await download(self.client, file), source=file["id"]
+                )
+                notes[file["id"]] = f"[shared the file {stored.name}]"
+            except Unreadable as cause:
+                name = file.get("name") or "a shared file"
+                notes[file["id"]] = f"[shared {name}, which could not be read: {cause}]"
+                if place <= MOST_NEW_FILES:
+                    await _tell(lease, f"unreadable:{file['id']}", f"I couldn't read {name}: {cause}.")
+        return notes
+
+    async def _words(self, row: DictRow, files: dict[str, str]) -> str:
+        text = await self.directory.readable(without_mention(row["text"], self.identity.user_id))
+        return "\n".join(filter(None, [text, *(files[file["id"]] for file in row["files"])]))
+
+
+def _speaker(row: DictRow, names: dict[str, str]) -> str:
+    return f"{row['bot_name']} (a bot)" if row["bot_name"] else f"{names[row['author']]} (<@{row['author']}>)"
+
+
+async def _record(
+    conn: Connection, thread_id: str, rows: list[DictRow], entries: list[history.Entry]
+) -> None:
+    await history.record(conn, thread_id, [entry for entry in entries if entry.text])
+    for row, entry in zip(rows, entries, strict=True):
+        if row["edited_ts"] and not row["is_recorded"]:
+            await history.amend(conn, thread_id, entry.ref, entry.text)
+    # A row that was edited or deleted in the meantime stays unrecorded, to be looked at again.
+    await conn.execute(
+        """
+        UPDATE inbox SET is_recorded = true
+        FROM unnest(%s::text[], %s::text[], %s::int[]) AS seen (ts, text, file_count)
+        WHERE thread_id = %s AND inbox.ts = seen.ts AND inbox.text = seen.text
+          AND jsonb_array_length(files) = file_count AND state <> 'deleted'
+        """,
+        [
+            [row["ts"] for row in rows],
+            [row["text"] for row in rows],
+            [len(row["files"]) for row in rows],
+            thread_id,
+        ],
+    )
+
+
+async def _tell(lease: Lease, key: str, text: str) -> None:
+    async with lease.transaction() as conn:
+        await send_once(conn, lease.thread_id, key, Remark(text=text))

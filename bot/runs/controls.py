@@ -1,0 +1,154 @@
+"""Stop, Retry and ratings: what people do to a run from outside, without waiting in its queue."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from decimal import Decimal
+
+from bot.access import why_not_served
+from bot.approvals import audit
+from bot.approvals import store as approvals
+from bot.approvals.decisions import Decisions, Refused
+from bot.database.rows import fetch_all, fetch_one
+from bot.delivery.outbox import send_once, show
+from bot.jobs import wake
+from bot.notices import Remark
+from bot.runs.run import Run, load_run, open_runs, set_state
+from bot.slack.client import SlackTrouble
+from bot.slack.directory import Directory, Person
+from bot.threads import locked, raise_epoch
+from graph.config.schema import Config
+from graph.postgres import Connection, Pool
+
+
+@dataclass(frozen=True)
+class Controls:
+    pool: Pool
+    config: Config
+    directory: Directory
+    decisions: Decisions
+
+    async def stop_run(self, run_id: int, user: str) -> None:
+        run = await self._load(run_id)
+        await self._require_right_to_stop(run, user)
+        async with locked(self.pool, run.thread_id) as conn:
+            if not await _stop(conn, run.id, user):
+                raise Refused("That run has already ended.")
+
+    async def stop_thread(self, thread_id: str, user: str, ts: str) -> None:
+        """Stop what was asked before `ts`: the open runs, and this person's requests that still wait."""
+        async with self.pool.connection() as conn:
+            runs = await open_runs(conn, thread_id)
+        allowed, refusal = set(), Refused("There is nothing to stop here.")
+        for run in runs:
+            try:
+                await self._require_right_to_stop(run, user)
+                allowed.add(run.id)
+            except Refused as error:
+                refusal = error
+        async with locked(self.pool, thread_id) as conn:
+            dropped = await conn.execute(
+                "UPDATE inbox SET state = 'taken'"
+                " WHERE thread_id = %s AND author = %s AND ts < %s AND state IN ('waiting', 'deferred')",
+                [thread_id, user, ts],
+            )
+            stopped = [
+                await _stop(conn, run.id, user)
+                for run in await open_runs(conn, thread_id)
+                if (run.id in allowed or run.requester == user) and Decimal(run.refs[0]) < Decimal(ts)
+            ]
+            if not (stopped or dropped.rowcount):
+                raise refusal
+            await send_once(conn, thread_id, f"stop:{ts}", Remark(text="Stopped."))
+
+    async def retry(self, run_id: int, user: str) -> None:
+        """Queue the request again, as the words of whoever clicked, so that it runs with their rights."""
+        run = await self._load(run_id)
+        await self._require_served(user)
+        async with locked(self.pool, run.thread_id) as conn:
+            query = (
+                "SELECT text FROM inbox WHERE thread_id = %s AND ts = ANY(%s)"
+                " AND state <> 'deleted' ORDER BY ts"
+            )
+            words = [row["text"] for row in await fetch_all(conn, query, [run.thread_id, run.refs])]
+            if not words:
+                raise Refused("That request has been deleted. Please ask again.")
+            queued = await conn.execute(
+                """
+                INSERT INTO inbox (thread_id, ts, author, text, state, is_to_us, retry_of)
+                SELECT %(thread)s, greatest(%(now)s::numeric, max(ts::numeric) + 0.000001)::text,
+                       %(user)s, %(text)s, 'waiting', true, %(run)s
+                FROM inbox WHERE thread_id = %(thread)s
+                ON CONFLICT DO NOTHING
+                """,
+                {"thread": run.thread_id, "now": f"{time.time():.6f}", "user": user, "run": run.id}
+                | {"text": "\n".join(words)},
+            )
+            if not queued.rowcount:
+                raise Refused("That has already been retried.")
+            await wake(conn, run.thread_id)
+            await _take_retry_button_away(conn, run)
+
+    async def rate(self, run_id: int, user: str, *, is_good: bool) -> None:
+        async with self.pool.connection() as conn:
+            await conn.execute(
+                """
+                INSERT INTO ratings (run_id, workspace, rater, is_good)
+                SELECT id, workspace, %s, %s FROM runs WHERE id = %s
+                ON CONFLICT (run_id, rater) DO UPDATE SET is_good = excluded.is_good, rated_at = now()
+                """,
+                [user, is_good, run_id],
+            )
+
+    async def _load(self, run_id: int) -> Run:
+        async with self.pool.connection() as conn:
+            if run := await load_run(conn, run_id):
+                return run
+        raise Refused("This thread has been erased. Please ask again.")
+
+    async def _require_right_to_stop(self, run: Run, user: str) -> None:
+        if user == run.requester:
+            return
+        async with self.pool.connection() as conn:
+            cards = await approvals.where(conn, "run_id = %s AND state = 'pending'", run.id)
+        for card in cards:
+            if not await self.decisions.has_standing(user, card):
+                refusal = (
+                    "Only the person who asked and the approvers can withdraw a request that awaits approval."
+                )
+                async with locked(self.pool, run.thread_id) as conn:
+                    await audit.record(conn, card, "refused", actor=user, note=refusal)
+                raise Refused(refusal)
+        if not cards and not (await self._require_served(user)).is_full_member:
+            raise Refused("Only the person who asked, or a full member of the workspace, can stop this.")
+
+    async def _require_served(self, user: str) -> Person:
+        try:
+            async with asyncio.timeout(2):
+                person = await self.directory.person(user)
+                refusal = await why_not_served(self.config.access, self.directory, person)
+        except (SlackTrouble, TimeoutError):
+            refusal = "I couldn't check with Slack who you are, so nothing has changed. Please try again."
+        if refusal:
+            raise Refused(refusal)
+        return person
+
+
+async def _stop(conn: Connection, run_id: int, user: str) -> bool:
+    """End the run here and now. The new epoch shuts its worker out, wherever that is."""
+    run = await load_run(conn, run_id)
+    if not (run and run.is_open):
+        return False
+    await raise_epoch(conn, run.thread_id)
+    await set_state(conn, run, "stopped", stopped_by=user)
+    await wake(conn, run.thread_id)
+    return True
+
+
+async def _take_retry_button_away(conn: Connection, run: Run) -> None:
+    key = f"failure:{run.id}"
+    row = await fetch_one(
+        conn, "SELECT notice FROM outbox WHERE thread_id = %s AND key = %s", [run.thread_id, key]
+    )
+    if row:
+        await show(conn, run.thread_id, key, Remark(text=f"{row['notice']['text']} (Retried.)"))

@@ -1,0 +1,36 @@
+"""Take deleted messages out of what the team knows. Earlier answers and notes remain.
+
+The thread's job does this, and not the listener, so that no summary is being written at the time.
+"""
+
+from bot.database.rows import fetch_all
+from bot.runs.checkpoints import erase_checkpoints
+from bot.runs.run import open_runs
+from graph.postgres import Connection
+from graph.thread import history
+
+
+async def erase_deleted(conn: Connection, thread_id: str) -> None:
+    deleted = await fetch_all(
+        conn,
+        "SELECT ts, files FROM inbox WHERE thread_id = %s AND state = 'deleted' AND NOT is_recorded",
+        [thread_id],
+    )
+    if not deleted:
+        return
+    refs = [row["ts"] for row in deleted]
+    for ref in refs:
+        await history.erase(conn, thread_id, ref)
+    sources = [file["id"] for row in deleted for file in row["files"]]
+    await conn.execute("DELETE FROM files WHERE thread_id = %s AND source = ANY(%s)", [thread_id, sources])
+    await conn.execute(
+        "UPDATE inbox SET files = '[]', is_recorded = true WHERE thread_id = %s AND ts = ANY(%s)",
+        [thread_id, refs],
+    )
+    await conn.execute(
+        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL",
+        [thread_id, refs],
+    )
+    # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
+    if not await open_runs(conn, thread_id):
+        await erase_checkpoints(conn, [thread_id])

@@ -1,0 +1,62 @@
+"""The ways in which a run ends. Each is part of one transaction, so a run ends once."""
+
+from bot.database.rows import fetch_all
+from bot.delivery.answers import send_answer
+from bot.delivery.outbox import send_once
+from bot.notices import Help, Remark, Whisper
+from bot.runs.run import Run, set_state
+from graph.postgres import Connection
+from graph.text import storable
+from graph.thread import history
+from graph.turn import Answer
+
+
+async def answer(conn: Connection, run: Run, reply: Answer) -> None:
+    text = storable(reply.text)
+    people = await _people_in(conn, run.thread_id) if "@" in text else []
+    await send_answer(conn, run.thread_id, run.id, text, people=people)
+    await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
+    await conn.execute("UPDATE runs SET route = %s WHERE id = %s", [list(reply.route), run.id])
+    await set_state(conn, run, "done")
+
+
+async def offer_help(conn: Connection, run: Run) -> None:
+    await send_once(conn, run.thread_id, f"help:{run.id}", Help())
+    await set_state(conn, run, "done")
+
+
+async def fail(conn: Connection, run: Run, why: str) -> None:
+    await send_once(conn, run.thread_id, f"failure:{run.id}", Remark(text=storable(why), retry_run=run.id))
+    await set_state(conn, run, "failed")
+
+
+async def refuse(conn: Connection, run: Run, why: str) -> None:
+    whisper = Whisper(text=why, to=run.requester, in_thread=run.refs[0] != run.thread.root)
+    await send_once(conn, run.thread_id, f"refusal:{run.id}", whisper)
+    # No conversation has begun, so their next message is no follow-up.
+    await conn.execute(
+        "UPDATE inbox SET is_to_us = false WHERE thread_id = %s AND ts = ANY(%s)", [run.thread_id, run.refs]
+    )
+    await set_state(conn, run, "refused")
+
+
+async def decline_for_today(conn: Connection, run: Run, why: str) -> None:
+    await send_once(conn, run.thread_id, f"refusal:{run.id}", Remark(text=why))
+    await set_state(conn, run, "refused")
+
+
+async def defer(conn: Connection, run: Run) -> None:
+    await conn.execute(
+        "UPDATE inbox SET state = 'deferred' WHERE thread_id = %s AND ts = ANY(%s) AND state = 'taken'",
+        [run.thread_id, run.refs],
+    )
+    text = (
+        "That needs an approval of its own, so I've queued it. I'll start once the waiting request has ended."
+    )
+    await send_once(conn, run.thread_id, f"deferral:{run.id}", Remark(to=run.requester, text=text))
+    await set_state(conn, run, "deferred")
+
+
+async def _people_in(conn: Connection, thread_id: str) -> list[str]:
+    query = "SELECT DISTINCT author FROM inbox WHERE thread_id = %s AND bot_name IS NULL"
+    return [row["author"] for row in await fetch_all(conn, query, [thread_id])]

@@ -1,0 +1,101 @@
+"""A run: one request, from the moment it is taken up until it is answered."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from bot.approvals import store as approvals
+from bot.database.rows import fetch_all, fetch_one
+from bot.delivery.outbox import show
+from bot.notices import Progress, RunState, StepRecord
+from bot.thread_ids import ThreadKey
+from graph.postgres import Connection
+
+# The card shows only the start of a task or a query. The rest opens from its Details button.
+CARD_DETAIL_CHARS = 700
+
+_WHY_CARDS_CLOSE = {
+    "stopped": "The run was stopped.",
+    "failed": "The run failed.",
+    "done": "The run ended without it. If the team's set-up has changed, please ask again.",
+}
+
+
+class Run(BaseModel):
+    id: int
+    thread_id: str
+    requester: str
+    refs: list[str]
+    request: str | None
+    state: RunState
+    is_side: bool
+    has_news: bool
+    attempts: int
+    tokens: int
+    token_limit: int | None
+    stopped_by: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    is_resumed: bool = False
+    """Taken up again after a pause or an interruption. Not stored."""
+
+    @property
+    def thread(self) -> ThreadKey:
+        return ThreadKey.parse(self.thread_id)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("running", "paused")
+
+
+async def load_run(conn: Connection, run_id: int) -> Run | None:
+    row = await fetch_one(conn, "SELECT * FROM runs WHERE id = %s", [run_id])
+    return Run.model_validate(row) if row else None
+
+
+async def open_runs(conn: Connection, thread_id: str) -> list[Run]:
+    """At most two: a run, and a side turn beside it."""
+    query = "SELECT * FROM runs WHERE thread_id = %s AND state IN ('running', 'paused') ORDER BY id"
+    return [Run.model_validate(row) for row in await fetch_all(conn, query, [thread_id])]
+
+
+async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: str | None = None) -> None:
+    """The run's cards follow in the same transaction, so none can say "working" after the end."""
+    run.state, run.stopped_by = state, stopped_by
+    [row] = await fetch_all(
+        conn,
+        "UPDATE runs SET state = %s, stopped_by = %s, ended_at = CASE WHEN NOT %s THEN now() END"
+        " WHERE id = %s RETURNING ended_at",
+        [state, stopped_by, run.is_open, run.id],
+    )
+    run.ended_at = row["ended_at"]
+    await show_progress(conn, run)
+    if reason := _WHY_CARDS_CLOSE.get(state):
+        await approvals.close_all(conn, run.id, by=stopped_by, reason=reason)
+
+
+async def show_progress(conn: Connection, run: Run) -> None:
+    """A run with no steps, such as a direct reply, has no card."""
+    if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):
+        progress = Progress(
+            run_id=run.id,
+            state=run.state,
+            steps=steps,
+            started_at=run.started_at,
+            ended_at=run.ended_at,
+            stopped_by=run.stopped_by,
+        )
+        await show(conn, run.thread_id, f"progress:{run.id}", progress)
+
+
+async def steps_of(conn: Connection, run_id: int, *, detail_chars: int | None = None) -> list[StepRecord]:
+    rows = await fetch_all(
+        conn,
+        """
+        SELECT id, parent_id, kind, name, state, started_at, ended_at,
+               coalesce(left(detail, %s), detail) AS detail
+        FROM steps WHERE run_id = %s ORDER BY started_at, id
+        """,
+        [detail_chars, run_id],
+    )
+    return [StepRecord.model_validate(row) for row in rows]

@@ -1,0 +1,1 @@
+"""Reading from Slack: its client, people, threads and files."""

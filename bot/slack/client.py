@@ -1,0 +1,129 @@
+"""Slack's Web API, with its many ways of failing reduced to one exception."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.metrics import SLACK_ERRORS
+from graph.errors import SetupError
+
+T = TypeVar("T")
+
+_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
+_SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+
+
+class SlackTrouble(Exception):
+    def __init__(self, code: str, *, retry_after: float | None = None, is_uncertain: bool = False) -> None:
+        super().__init__(code)
+        self.code = code
+        self.retry_after = retry_after
+        self.is_uncertain = is_uncertain
+        """Slack may have carried the call out all the same."""
+
+    @property
+    def is_passing(self) -> bool:
+        return self.is_uncertain or self.retry_after is not None
+
+    @property
+    def is_bad_token(self) -> bool:
+        return self.code in _BAD_TOKEN
+
+
+class SlackClient(AsyncWebClient):
+    session: aiohttp.ClientSession
+
+    async def api_call(self, api_method: str, **options: Any) -> AsyncSlackResponse:
+        try:
+            return await super().api_call(api_method, **options)
+        except SlackApiError as error:
+            trouble = _trouble_in(error.response)
+        except (aiohttp.ClientError, TimeoutError):
+            trouble = SlackTrouble("no_reply", is_uncertain=True)
+        SLACK_ERRORS.labels(api_method, trouble.code).inc()
+        raise trouble from None
+
+
+def _trouble_in(response: object) -> SlackTrouble:
+    if not isinstance(response, AsyncSlackResponse):
+        return SlackTrouble("unreadable_reply", is_uncertain=True)
+    code = response.data.get("error") if isinstance(response.data, dict) else None
+    if response.status_code == 429 or code == "ratelimited":
+        return SlackTrouble("ratelimited", retry_after=float(response.headers.get("Retry-After", 5)))
+    if response.status_code >= 500 or not code:
+        return SlackTrouble(f"http_{response.status_code}", is_uncertain=True)
+    return SlackTrouble(code, is_uncertain=code in _SLACKS_OWN_FAULTS)
+
+
+@asynccontextmanager
+async def open_slack(token: str | None, api_url: str) -> AsyncIterator[SlackClient]:
+    async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
+        # The SDK's own retry would post twice when a connection drops after Slack took the post.
+        yield SlackClient(token=token, base_url=api_url, session=session, retry_handlers=[])
+
+
+async def patiently(read: Callable[[], Awaitable[T]], *, seconds: float = 75) -> T:
+    """Repeat a call that changes nothing until it works, for about as long as a rate limit lasts."""
+    pause = 0.25
+    while True:
+        try:
+            return await read()
+        except SlackTrouble as trouble:
+            wait = trouble.retry_after or pause
+            if not trouble.is_passing or wait > seconds:
+                raise
+        await asyncio.sleep(wait)
+        seconds -= wait
+        pause = min(pause * 2, 8)
+
+
+async def pages(
+    read: Callable[..., Awaitable[AsyncSlackResponse]], key: str, *, patience: float = 0, **arguments: Any
+) -> AsyncIterator[Any]:
+    """Every item of a paged list. A short page need not be the last."""
+    while True:
+        page = await patiently(lambda: read(limit=200, **arguments), seconds=patience)
+        for item in page[key] or ():
+            yield item
+        arguments["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
+        if not arguments["cursor"]:
+            return
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Who the bot is, and where."""
+
+    workspace: str
+    enterprise: str | None
+    user_id: str
+    bot_id: str
+    url: str
+
+    def wrote(self, message: dict[str, Any]) -> bool:
+        return message.get("user") == self.user_id or message.get("bot_id") == self.bot_id
+
+
+async def identify(client: SlackClient) -> Identity:
+    try:
+        reply = await patiently(client.auth_test, seconds=5)
+    except SlackTrouble as trouble:
+        if trouble.is_passing:
+            raise SetupError(
+                f"Slack does not answer at {client.base_url} ({trouble}). "
+                "Check the network and SLACK_API_URL."
+            ) from None
+        raise SetupError(
+            f"Slack refused SLACK_BOT_TOKEN ({trouble}). "
+            "Copy it again from the app's OAuth & Permissions page."
+        ) from None
+    url = reply.get("url", "https://slack.com/")
+    return Identity(reply["team_id"], reply["enterprise_id"], reply["user_id"], reply["bot_id"], url)

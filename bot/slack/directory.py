@@ -1,0 +1,119 @@
+"""Who people are, and what kind of place a channel is."""
+
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from async_lru import alru_cache
+
+from bot.slack import markup
+from bot.slack.client import Identity, SlackClient, SlackTrouble, pages, patiently
+from graph.text import storable
+
+# A message that mentions more people than this is a list, and their ids will do.
+_MOST_NAMES = 30
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    time_zone: str = "UTC"
+    is_admin: bool = False
+    is_guest: bool = False
+    is_external: bool = False
+    is_bot: bool = False
+    is_deactivated: bool = False
+
+    @property
+    def is_full_member(self) -> bool:
+        return not (self.is_guest or self.is_external or self.is_bot or self.is_deactivated)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    is_direct: bool
+    is_shared: bool
+
+
+class Directory:
+    """`person`, `place` and `group` may be a minute old. Approvals use the `current_` forms."""
+
+    def __init__(self, client: SlackClient, identity: Identity) -> None:
+        self._client = client
+        self._identity = identity
+        self.person = alru_cache(maxsize=4096, ttl=60)(self._person)
+        self.place = alru_cache(maxsize=1024, ttl=60)(self._place)
+        self.group = alru_cache(maxsize=256, ttl=60)(self._group)
+        self._name = alru_cache(maxsize=4096, ttl=3600)(self._look_up_name)
+
+    async def current_person(self, user_id: str) -> Person:
+        if user_id.startswith("B"):  # a bot that has no user
+            return Person(user_id, user_id, is_bot=True)
+        return self._to_person((await self._client.users_info(user=user_id))["user"])
+
+    async def current_group(self, group_id: str) -> frozenset[str]:
+        return frozenset((await self._client.usergroups_users_list(usergroup=group_id))["users"] or ())
+
+    async def everyone(self) -> AsyncIterator[Person]:
+        async for user in pages(self._client.users_list, "members"):
+            yield self._to_person(user)
+
+    async def channels_of(self, user_id: str) -> set[str]:
+        """The conversations that both this person and the bot are in."""
+        kinds = "public_channel,private_channel,mpim,im"
+        found = pages(self._client.users_conversations, "channels", user=user_id, types=kinds, patience=5)
+        return {channel["id"] async for channel in found}
+
+    async def readable(self, text: str) -> str:
+        """Slack's markup as a model should read it."""
+        ids = [*markup.mentioned_users(text), *markup.mentioned_channels(text)]
+        return markup.readable(text, await self.names(ids[:_MOST_NAMES]))
+
+    async def names(self, ids: Iterable[str]) -> dict[str, str]:
+        """An id stands in for a name that Slack will not give."""
+        names = {}
+        for any_id in set(ids):
+            try:
+                names[any_id] = await self._name(any_id)
+            except SlackTrouble:
+                names[any_id] = any_id
+        return names
+
+    async def _look_up_name(self, any_id: str) -> str:
+        found = await (self.place(any_id) if any_id.startswith(("C", "G", "D")) else self.person(any_id))
+        return found.name
+
+    async def _person(self, user_id: str) -> Person:
+        return await patiently(lambda: self.current_person(user_id))
+
+    async def _group(self, group_id: str) -> frozenset[str]:
+        return await patiently(lambda: self.current_group(group_id))
+
+    async def _place(self, channel_id: str) -> Place:
+        reply = await patiently(lambda: self._client.conversations_info(channel=channel_id), seconds=5)
+        channel = reply["channel"]
+        return Place(
+            name=storable(channel.get("name") or channel_id),
+            is_direct=bool(channel.get("is_im") or channel.get("is_mpim")),
+            is_shared=bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared")),
+        )
+
+    def _to_person(self, user: dict[str, Any]) -> Person:
+        profile = user.get("profile") or {}
+        name = profile.get("display_name") or user.get("real_name") or user.get("name") or user["id"]
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        is_at_home = user.get("team_id") == self._identity.workspace
+        is_colleague = is_at_home or (enterprise is not None and enterprise == self._identity.enterprise)
+        return Person(
+            id=user["id"],
+            name=" ".join(storable(name).split()),
+            time_zone=user.get("tz") or "UTC",
+            # The admin of a sister workspace is no admin here.
+            is_admin=is_at_home and bool(user.get("is_admin") or user.get("is_owner")),
+            is_guest=bool(user.get("is_restricted") or user.get("is_ultra_restricted")),
+            is_external=bool(user.get("is_stranger")) or not is_colleague,
+            is_bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+            is_deactivated=bool(user.get("deleted")),
+        )

@@ -1,0 +1,137 @@
+"""The few Block Kit pieces that every view is made of.
+
+Only our own wording goes into `section` and `context` as it is. Anyone else's goes through `escape`,
+or into `literal`, which Slack never parses.
+"""
+
+import json
+import unicodedata
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, TypedDict
+
+Block = dict[str, Any]
+View = dict[str, Any]
+
+SECTION_CHARS = 3000
+# Slack has been seen to refuse a message's blocks at about 13,200 characters of JSON.
+_PAYLOAD_CHARS = 12_000
+_ORDINARY_CONTROLS = "\n\r\t\u200c\u200d"
+
+
+class Message(TypedDict):
+    text: str
+    """What a notification shows."""
+    blocks: list[Block]
+
+
+class Button(StrEnum):
+    """Action ids. Cards already posted carry them, so they never change."""
+
+    APPROVE = "approve"
+    EDIT = "edit"
+    REJECT = "reject"
+    SHOW_ALL = "show_all"
+    DETAILS = "details"
+    STOP = "stop"
+    RETRY = "retry"
+    RATE = "rate"
+
+
+def numbers(*values: int) -> str:
+    """A button carries only ids. Everything else is looked up when it is clicked."""
+    return ":".join(map(str, values))
+
+
+def numbers_in(value: str) -> list[int]:
+    return [int(number) for number in value.split(":")]
+
+
+def escape(text: str) -> str:
+    """For mrkdwn: no link, mention or broadcast survives."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def notification(text: str) -> str:
+    """A message's `text` cannot be marked verbatim, so a bare @here is broken up too."""
+    return escape(text).replace("@", "@\u2060")
+
+
+def reveal_hidden(text: str) -> str:
+    """Spell out characters that could hide or reorder what an approver reads."""
+    return "".join(
+        f"⟦U+{ord(char):04X}⟧"
+        if unicodedata.category(char) in ("Cc", "Cf") and char not in _ORDINARY_CONTROLS
+        else char
+        for char in text
+    )
+
+
+def mention(any_id: str) -> str:
+    if any_id.startswith("B"):
+        return "a bot"
+    return f"<!subteam^{any_id}>" if any_id.startswith("S") else f"<@{any_id}>"
+
+
+def when(moment: datetime) -> str:
+    """Shown in each reader's own time zone."""
+    return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}|{moment:%Y-%m-%d %H:%M %Z}>"
+
+
+def plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text}
+
+
+def section(mrkdwn: str) -> Block:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
+
+
+def context(mrkdwn: str) -> Block:
+    return {"type": "context", "elements": [{"type": "mrkdwn", "text": mrkdwn, "verbatim": True}]}
+
+
+def literal(text: str, *, to: str | None = None) -> Block:
+    greeting = [{"type": "user", "user_id": to}, _words(" ")] if to and not to.startswith("B") else []
+    return {
+        "type": "rich_text",
+        "elements": [{"type": "rich_text_section", "elements": [*greeting, _words(text)]}],
+    }
+
+
+def labelled(fields: Iterable[tuple[str, str]]) -> Block:
+    """Each value sits in a box under its label, so it cannot pass for the card's own words."""
+    elements = []
+    for label, value in fields:
+        elements.append(
+            {"type": "rich_text_section", "elements": [_words(label) | {"style": {"bold": True}}]}
+        )
+        elements.append({"type": "rich_text_preformatted", "elements": [_words(value or " ")]})
+    return {"type": "rich_text", "elements": elements}
+
+
+def button(label: str, action: Button, value: str, *, style: str | None = None) -> Block:
+    element = {"type": "button", "text": plain(label), "action_id": action.value, "value": value}
+    return element | {"style": style} if style else element
+
+
+def actions(*buttons: Block) -> Block:
+    return {"type": "actions", "elements": list(buttons)}
+
+
+def modal(title: str, blocks: list[Block], **more: object) -> View:
+    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks, **more}
+
+
+def largest_that_fits(draw: Callable[[int], list[Block]], sizes: Iterable[int]) -> list[Block]:
+    """Draw a message at each size in turn, from the most generous down, until Slack would take it."""
+    blocks: list[Block] = []
+    for size in sizes:
+        blocks = draw(size)
+        if len(json.dumps(blocks, ensure_ascii=False)) <= _PAYLOAD_CHARS:
+            break
+    return blocks
+
+
+def _words(text: str) -> Block:
+    return {"type": "text", "text": text}
