@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster
+from graph.config.roster import ROOT, THREAD_TOOLS, AgentRole, TeamRole, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.environment import Environment
 from graph.toolbox import Toolbox, open_toolbox
@@ -70,7 +70,7 @@ async def _node(role: AgentRole | TeamRole, config: Config, channel: str, toolbo
         return Node(role.name, ", ".join(remark), members)
     tools = [Node(tool.name, _gate(tool, config, channel)) for tool in await toolbox.held(role.tools)]
     for pattern in role.tools:
-        if not await toolbox.held([pattern]):
+        if pattern not in THREAD_TOOLS and not await toolbox.held([pattern]):
             why = _WHY_OFF.get(pattern) or toolbox.servers.problems().get(pattern.partition(".")[0])
             tools.append(Node(pattern, f"off: {why}" if why else "off"))
     return Node(role.name, role.model.name, tuple(tools))

@@ -11,6 +11,7 @@ from graph.config.checks import check_tool_names, python_references
 from graph.config.roster import BUILT_IN_TOOLS
 from graph.config.schema import Config
 from graph.environment import Environment
+from graph.text import storable_json
 from graph.tools.databases import database_tools
 from graph.tools.documents import document_tools
 from graph.tools.email import email_tools
@@ -82,4 +83,4 @@ def offer(name: str, description: str, schema: dict[str, Any]) -> dict[str, Any]
     """A tool as Chat Completions takes it."""
     parameters = {"type": "object", "properties": {}, **schema}
     function = {"name": wire_name(name), "description": description, "parameters": parameters}
-    return {"type": "function", "function": function}
+    return {"type": "function", "function": storable_json(function)}

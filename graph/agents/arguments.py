@@ -10,6 +10,17 @@ from graph.tools.tool import Tool
 from graph.turn import Arguments
 
 
+def without_stray_nulls(tool: Tool, arguments: Arguments) -> Arguments:
+    """Many models write null for an optional argument that they mean to leave out."""
+
+    def is_stray(name: str) -> bool:
+        field = tool.schema.get("properties", {}).get(name)
+        kind = field.get("type") if isinstance(field, dict) else None
+        return isinstance(kind, str) and kind != "null" and name not in tool.schema.get("required", ())
+
+    return {name: value for name, value in arguments.items() if value is not None or not is_stray(name)}
+
+
 def check_arguments(tool: Tool, arguments: Arguments) -> None:
     """Raises `InvalidArguments`, with a problem for each field."""
     # With an empty registry, a `$ref` in an MCP server's schema cannot make us fetch a URL.

@@ -12,9 +12,9 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
-from graph.agents.arguments import check_arguments
+from graph.agents.arguments import check_arguments, without_stray_nulls
 from graph.agents.assignment import Assignment, Cap, Take
-from graph.agents.transcript import Result, answering, refusing
+from graph.agents.transcript import Result, answering, declining, refusing
 from graph.config.hints import suggest
 from graph.config.roster import THREAD_TOOLS
 from graph.errors import Halt, OutcomeUnknown, ToolError
@@ -33,6 +33,7 @@ _NOT_THE_TOOLS = (Halt, GraphBubbleUp, psycopg.Error)
 
 async def use_tool(assignment: Assignment, call: ToolCall, tool: Tool) -> ToolMessage:
     take, call_id = assignment.take, str(call["id"])
+    call = {**call, "args": without_stray_nulls(tool, call["args"])}
     evidence = call["args"].get(tool.evidence, "") if tool.evidence else ""
     step = Step(call_id, assignment.step_id, "tool", tool.name, clean(str(evidence)), "working")
     await take.host.report(step)
@@ -57,7 +58,7 @@ async def use_tool(assignment: Assignment, call: ToolCall, tool: Tool) -> ToolMe
         report = f"{report[:MAX_RESULT_CHARS]}\n[Cut here. The note {name} has all of it.]"
     if settled.state == "failed":
         return refusing(call, f"Error: {report}")
-    return answering(call, Result(report))
+    return declining(call, report) if settled.state == "declined" else answering(call, Result(report))
 
 
 async def refuse_unknown(assignment: Assignment, call: ToolCall, known: Iterable[str]) -> ToolMessage:

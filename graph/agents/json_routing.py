@@ -15,7 +15,7 @@ from graph.prompts import prompt
 from graph.tools.tool import Tool
 
 _OBJECT_START = re.compile(r'\{\s*"')
-_ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A\W*(json\s*)?\{""")
+_ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A[\s`]*(json\s*)?\{(?!\{)""")
 _OPEN_ANSWER = re.compile(r'\{\s*"answer"\s*:\s*"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+)\\?\w{0,4}\Z')
 _FINISHED = {"", "finish", "end", "__end__", "done", "none", "null", "answer"}
 _MAX_OBJECTS_TRIED = 50

@@ -9,7 +9,7 @@ from graph.agents.assignment import Assignment, Cap, Take
 from graph.agents.briefing import briefing, closing, notes_in_full
 from graph.agents.gate import as_tool_errors, refuse_unknown, use_tool
 from graph.agents.member import Member
-from graph.agents.transcript import Transcript, exchanges, rounds
+from graph.agents.transcript import Transcript, exchanges, refusing, rounds
 from graph.config.roster import AgentRole
 from graph.errors import ToolError
 from graph.framing import Quote, abridge, material
@@ -48,6 +48,9 @@ class Specialist(Member):
         tools = {wire_name(tool.name): tool for tool in held}
         if call["name"] not in tools:
             return await refuse_unknown(assignment, call, tools)
+        declined = [done.call for done in exchanges(transcript) if done.was_declined]
+        if any((other["name"], other["args"]) == (call["name"], call["args"]) for other in declined):
+            return refusing(call, "Error: this very action was declined already. Report that, and conclude.")
         return await use_tool(assignment, call, tools[call["name"]])
 
     def best_result(self, transcript: Transcript) -> str:

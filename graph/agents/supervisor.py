@@ -46,8 +46,10 @@ class Supervisor(Member):
         elif any(is_long(done.result.text) for done in exchanges(transcript)):
             asked = replace(asked, tools=self._tool_offers(assignment, has_notes=True))
         reply = await self.consult(assignment, transcript, asked)
-        if not reply.tool_calls:
-            reply.content = await fill_in_notes(take, reply.text) or self.best_result(transcript) or "Done."
+        if reply.text:
+            reply.content = await fill_in_notes(take, reply.text)
+        elif not reply.tool_calls:  # A JSON "finish" with no answer of its own.
+            reply.content = self.best_result(transcript) or past[-1][-1].result.text
         return reply
 
     async def act(self, assignment: Assignment, call: ToolCall, transcript: Transcript) -> ToolMessage:

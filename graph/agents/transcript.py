@@ -27,6 +27,7 @@ class Exchange:
     """Whole, even if the model was shown a digest."""
     succeeded: bool
     ends_task: bool
+    was_declined: bool
 
 
 def rounds(transcript: Transcript) -> list[list[Exchange]]:
@@ -69,6 +70,12 @@ def refusing(call: ToolCall, reason: str, *, ends_task: bool = False) -> ToolMes
     )
 
 
+def declining(call: ToolCall, report: str) -> ToolMessage:
+    return ToolMessage(
+        defuse(report), tool_call_id=call["id"], name=call["name"], artifact={"declined": True}
+    )
+
+
 def concluding(text: str, transcript: Transcript, *caps: str) -> AIMessage:
     earlier = (cap for exchange in exchanges(transcript) for cap in exchange.result.caps)
     return AIMessage(text, response_metadata={"caps": list(dict.fromkeys([*earlier, *caps]))})
@@ -84,4 +91,4 @@ def conclusion(transcript: Transcript) -> Result | None:
 def _exchange(call: ToolCall, answer: ToolMessage) -> Exchange:
     artifact = answer.artifact or {}
     result = Result(artifact.get("whole", str(answer.text)), tuple(artifact.get("caps", ())))
-    return Exchange(call, result, answer.status == "success", artifact.get("ends_task", False))
+    return Exchange(call, result, answer.status == "success", "ends_task" in artifact, "declined" in artifact)

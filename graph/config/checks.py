@@ -10,8 +10,8 @@ from graph.config.schema import ApprovalRule, Config
 from graph.errors import SetupError
 
 _ROLES = ("requester", "admins", "members")
-_PERSON_OR_GROUP = re.compile(r"[UWS][A-Z0-9_]{2,}")
-_CHANNEL = re.compile(r"[CGD][A-Z0-9_]{2,}")
+_PERSON_OR_GROUP = re.compile(r"[UWS][A-Z0-9_]+")
+_CHANNEL = re.compile(r"[CGD][A-Z0-9_]+")
 
 
 def check_config(config: Config) -> None:

@@ -28,7 +28,6 @@ class Model:
         self.config = config
         self._chat = chat
         self._fallback = fallback
-        self._takes_temperature = chat.temperature is not None
         self._takes_images = config.images
 
     async def ask(self, prompt: Prompt) -> AIMessage:
@@ -48,7 +47,7 @@ class Model:
             prompt = prompt.without_images()
         while True:
             options: dict[str, Any] = {"tools": list(prompt.tools)} if prompt.tools else {}
-            chat, sent_temperature = self._chat, self._takes_temperature
+            chat = self._chat
             try:
                 return await chat.ainvoke(prompt.messages(), **options)
             except ValidationError:
@@ -62,9 +61,8 @@ class Model:
                     if halvings == _MAX_HALVINGS or shorter == prompt:
                         raise
                     prompt, halvings = shorter, halvings + 1
-                elif sent_temperature and is_refusal(error) and mentions(error, "temperature"):
+                elif chat.temperature is not None and is_refusal(error) and mentions(error, "temperature"):
                     self._chat = chat.model_copy(update={"temperature": None})
-                    self._takes_temperature = False
                 elif prompt.images and (is_refusal(error) or mentions(error, "image|multimodal")):
                     # One corrupt picture must not blind the model for good.
                     if mentions(error, "not support|only supported|multimodal"):

@@ -55,6 +55,15 @@ async def test_only_a_full_members_own_words_are_saved(office):
     assert not await is_known_in(office, "C0001")
 
 
+async def test_a_full_channel_and_a_long_memory_are_refused(office, monkeypatch):
+    monkeypatch.setattr("graph.memories.MAX_MEMORIES", 1)
+    await office.open(lambda call: call.results[0] if call.results else use("remember", quote=call.request))
+
+    assert "at most 500 characters" in (await office.ask("word " * 200)).text
+    assert (await office.ask("我们用欧元")).text == (await office.ask("我们用欧元。")).text == "Saved."
+    assert "Forget one first" in (await office.ask("Another fact")).text
+
+
 async def test_members_but_not_guests_can_remove_a_memory(office):
     await office.open(script)
     await office.ask(REQUEST)

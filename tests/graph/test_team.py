@@ -4,10 +4,14 @@ import pytest
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
+from graph.config.loading import parse_config
+from graph.config.roster import BUILT_IN_TOOLS
+from graph.environment import Environment
 from graph.errors import SetupError
+from graph.toolbox import open_toolbox
 from graph.turn import Answer, Paused
 from tests.support import sample_tools
-from tests.support.model import delegate, use
+from tests.support.model import delegate, hang, use
 from tests.support.team import clerk
 from tests.support.tickets_server import serving, tickets_server
 from tests.support.waiting import eventually
@@ -40,6 +44,20 @@ async def test_a_drained_turn_goes_on_without_repeating_anything(office):
 
     assert (await office.resume()).text == "found x"
     assert office.callers() == ["main", "clerk", "clerk", "main"]
+    assert len(sample_tools.ran) == 1
+
+
+async def test_a_turn_cut_off_in_a_model_call_repeats_only_that_call(office):
+    await office.open(lambda call: hang() if call.task and call.results else fetch(call), clerk("look_up"))
+    turn = asyncio.create_task(office.ask())
+    await eventually(lambda: len(office.model.calls) == 3)
+    turn.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await turn
+
+    await office.open(fetch, clerk("look_up"))
+    assert (await office.resume()).text == "found x"
+    assert office.callers() == ["main", "clerk", "clerk", "clerk", "main"]
     assert len(sample_tools.ran) == 1
 
 
@@ -118,6 +136,16 @@ async def test_the_default_team_answers_from_a_shared_file(office, files):
     assert "sales.csv" in office.model.calls[0].prompt
     assert "amount" in office.model.calls[1].prompt
     assert [step.detail for step in office.host.steps.values() if step.kind == "tool"] == [sql]
+
+
+async def test_every_built_in_tool_is_held_by_a_built_in_agent(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", "postgresql:///never-opened")
+    config = parse_config(
+        '[databases.shop]\nurl_env = "SHOP_URL"\nwritable = true\n[approvals.execute_sql]\napprovers = ["U1"]'
+    )
+    environment = Environment(tmp_path, smtp_url="smtp://localhost", smtp_from="tower@example.com")
+    async with open_toolbox(config, environment) as toolbox:
+        assert {tool.name for tool in await toolbox.all()} == set(BUILT_IN_TOOLS)
 
 
 async def test_mcp_tools_get_legal_names_and_gates_and_a_dead_server_costs_only_its_own(office, tmp_path):

@@ -8,6 +8,7 @@ from graph.turn import Preview
 ran = []
 """Every call that ran, as (tool, argument)."""
 
+EPIC = "A verse. " * 10_000
 _ANY = {"type": "object", "properties": {}}
 
 
@@ -36,6 +37,10 @@ async def _crash(arguments, desk):
     raise KeyError("a bug")
 
 
+async def _recite(arguments, desk):
+    return EPIC
+
+
 async def _announce(arguments, desk):
     await desk.tell("announcement", "Hear ye.")
     return "announced"
@@ -58,6 +63,7 @@ async def _describe_vault(desk):
 _PAYMENT = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 pay = Tool("pay", "Pay someone.", _PAYMENT, _pay, preview=_preview_payment, evidence="to", risky=True)
 crash = Tool("crash", "Has a bug.", _ANY, _crash)
+recite = Tool("recite", "Goes on and on.", _ANY, _recite)
 announce = Tool("announce", "Tells the thread.", _ANY, _announce)
 break_database = Tool("break_database", "Meets a database error.", _ANY, _query_nothing)
 vault = Tool("vault", "Opens the vault.", _ANY, _open_vault, brief=_describe_vault, private=True)

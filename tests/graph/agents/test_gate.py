@@ -1,9 +1,11 @@
 import asyncio
+import re
 
 import psycopg
 import pytest
 
 from graph.errors import InvalidArguments, ToolError
+from graph.thread.notes import ThreadNotes
 from graph.turn import Answer, Paused
 from tests.support import sample_tools
 from tests.support.model import delegate, together, use
@@ -81,6 +83,35 @@ async def test_the_same_call_in_a_later_turn_needs_its_own_approval(office):
     assert await office.ask() == Paused()
     assert len(office.host.actions) == 2
     assert sample_tools.ran == [("pay", "a")]
+
+
+async def test_a_declined_action_gets_no_second_card(office):
+    def script(call):
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return call.results[1] if len(call.results) == 2 else use("pay", to="a")
+
+    await office.open(script, clerk("pay"))
+    await office.ask()
+    office.host.decide(False)
+
+    assert "declined already" in (await office.resume()).text
+    assert len(office.host.actions) == 1
+
+
+async def test_null_leaves_an_optional_argument_out(office):
+    await office.open(errand(use("look_up", item="x", times=None)), clerk("look_up"))
+
+    assert (await office.ask()).text == "found x"
+
+
+async def test_a_huge_result_is_cut_and_kept_as_a_note(office):
+    await office.open(errand(use("recite")), clerk("recite"))
+    shown = (await office.ask()).text
+
+    assert len(shown) < 61_000
+    name = re.search(r"The note (\S+) has all of it", shown)[1]
+    assert await ThreadNotes(office.pool, office.thread_id).read(name) == sample_tools.EPIC
 
 
 async def test_a_rule_gates_a_safe_tool_and_removing_the_rule_does_not_release_it(office):

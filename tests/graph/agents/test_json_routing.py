@@ -31,6 +31,7 @@ model = "tool-caller"
             [("doc_agent", {"task": "a {b}", "final": True})],
         ),
         ("Just an answer.", "Just an answer."),
+        ("{{note:poet-3f2a1b}}", "{{note:poet-3f2a1b}}"),
         ('Use `{"a": 1}` here.', 'Use `{"a": 1}` here.'),
         ('{"answer": "Hi\nthere"}', "Hi\nthere"),
         ('{"next": null, "answer": 42}', "42"),
