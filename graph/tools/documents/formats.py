@@ -5,10 +5,11 @@ from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
 from graph.errors import ToolError
-from graph.tools.documents.decoding import decode
 from graph.tools.documents.document import Document, paginate
 from graph.tools.documents.docx_reader import read_docx
 from graph.tools.images import image_type
+from graph.tools.tables.reading.cells import Unreadable
+from graph.tools.tables.reading.encodings import as_utf8
 
 _READABLE = "I can read PDF, DOCX, Markdown, text and source code."
 _WORD_SUFFIXES = (".docx", ".docm", ".dotx")
@@ -64,10 +65,12 @@ def _why_unreadable(path: Path, head: bytes, suffix: str) -> str | None:
 
 
 def _read_text(path: Path, name: str) -> Document:
-    decoded = decode(path.read_bytes())
-    if decoded is None:
-        raise ToolError(f"{name} is in a format that is not supported. {_READABLE}")
-    if not decoded.text.strip():
+    guesses: list[str] = []
+    try:
+        text = as_utf8(path.read_bytes(), guesses).decode()
+    except Unreadable:
+        raise ToolError(f"{name} is in a format that is not supported, or is corrupt. {_READABLE}") from None
+    if not text.strip():
         raise ToolError(f"{name} is empty.")
-    text = decoded.text.replace("\r\n", "\n").replace("\r", "\n")
-    return Document(name, paginate(text), gap=f"{name} {decoded.doubt}" if decoded.doubt else "")
+    pages = paginate(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return Document(name, pages, gap=f"{name}: {' '.join(guesses)}" if guesses else "")

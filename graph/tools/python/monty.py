@@ -19,8 +19,6 @@ _ABILITIES = (
     "a function. Generator expressions run eagerly. Write tests as plain assert statements. If code fails "
     "only for lack of one of these, say that it could not be run here, not that it is wrong."
 )
-# Monty hands over what is printed on the event loop, so a flood has to end.
-_FLOOD_CHARS = 20_000_000
 
 
 async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
@@ -30,8 +28,6 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
 
     def collect(stream: str, text: str) -> None:
         output.write(text)
-        if output.length > _FLOOD_CHARS:
-            raise RuntimeError(f"stopped after printing {_FLOOD_CHARS:,} characters")
 
     files = monty.MountDir(
         host_path=folder,

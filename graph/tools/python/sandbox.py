@@ -38,16 +38,16 @@ class Output:
 
     def __init__(self) -> None:
         self._start = self._end = ""
-        self.length = 0
+        self._length = 0
 
     def write(self, text: str) -> None:
         half = MAX_OUTPUT_CHARS // 2
         room = half - len(self._start)
         self._start += text[:room]
         self._end = (self._end + text[room:])[-half:]
-        self.length += len(text)
+        self._length += len(text)
 
     def __str__(self) -> str:
-        omitted = self.length - len(self._start) - len(self._end)
+        omitted = self._length - len(self._start) - len(self._end)
         gap = f"\n[{omitted:,} characters left out. Print less to see them.]\n" if omitted else ""
         return self._start + gap + self._end

@@ -1,6 +1,8 @@
 import json
+import re
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -8,6 +10,7 @@ from jsonschema import Draft202012Validator
 from graph.errors import OutcomeUnknown, SetupError, ToolError
 from graph.secrets import conceal
 from graph.tools.imported import import_tool
+from tests.support.desk import recording_desk
 
 MODULE = '''
 import socket
@@ -114,3 +117,14 @@ async def test_a_failure_reaches_the_agent_without_secrets():
 def test_a_tool_that_cannot_be_loaded_names_the_cause(reference, cause):
     with pytest.raises(SetupError, match=cause):
         import_tool(reference)
+
+
+async def test_the_examples_in_the_manual_work(tmp_path, files):
+    manual = (Path(__file__).parents[3] / "docs" / "own-tools.md").read_text(encoding="utf-8")
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", manual, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    await files.add("notes.txt", b"one\ntwo\n")
+    assert await import_tool("shop_tools:order_total").run({"sku": "A-100", "quantity": 2}, None) == "25.0"
+    assert (
+        await import_tool("file_tools:count_lines").run({"name": "notes.txt"}, recording_desk(files)) == "2"
+    )

@@ -176,3 +176,31 @@ def test_the_mcp_libraries_are_not_imported_without_a_server():
         "asyncio.run(McpServers({}).__aenter__()); sys.exit('fastmcp' in sys.modules or 'mcp' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+OLDER_SERVER = """
+import json, sys
+results = {
+    "initialize": {
+        "protocolVersion": "2025-03-26", "capabilities": {"tools": {}},
+        "serverInfo": {"name": "a", "version": "1"}
+    },
+    "tools/list": {"tools": [{"name": "draw", "inputSchema": {"type": "object"}}]},
+    "tools/call": {
+        "content": [{"type": "text", "text": "Drawn."},
+                    {"type": "image", "data": "AAAA", "mimeType": "image/png"}]
+    },
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        result = results.get(request["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown method"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+
+
+async def test_a_server_of_an_older_protocol_version_works():
+    async with McpServers({"older": McpConfig(command=sys.executable, args=["-c", OLDER_SERVER])}) as servers:
+        draw = (await offered(servers))["older.draw"]
+        assert draw.schema == {"type": "object", "properties": {}}
+        assert await draw.run({}, None) == "Drawn.\n[The result's image is left out: only text is passed on.]"
