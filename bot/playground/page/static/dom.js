@@ -41,7 +41,8 @@ function update(node, tree) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "key") continue;
     const text = value === true ? "" : String(value);
-    if (name.startsWith("on")) node[name] = value;
+    // A handler that happened to return false would cancel its event.
+    if (name.startsWith("on")) node[name] = (event) => void value(event);
     else if (value === false || value == null) node.removeAttribute(name);
     else if (node.getAttribute(name) !== text) node.setAttribute(name, text);
   }

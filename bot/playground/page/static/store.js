@@ -38,10 +38,10 @@ export function become(user) {
 }
 
 export async function watch(onFirstScene) {
-  let version = "";
   for (;;) {
     watching = new AbortController();
     try {
+      const version = store.scene?.me === store.user && !store.offline ? store.scene.version : "";
       const query = new URLSearchParams({ user: store.user, version });
       const response = await fetch(`/api/scene?${query}`, { headers, signal: watching.signal });
       if (response.ok) {
@@ -49,11 +49,9 @@ export async function watch(onFirstScene) {
         store.scene = await response.json();
         store.user = store.scene.me;
         if (isFirst) onFirstScene();
-        version = store.scene.version;
       }
       store.offline = response.ok ? "" : await response.text();
     } catch (error) {
-      version = "";
       if (error.name === "AbortError") continue;
       store.offline = "The playground has stopped. Start it again in your terminal.";
     }

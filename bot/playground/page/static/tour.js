@@ -23,7 +23,7 @@ export function tour(channel) {
   const steps = [
     {
       title: "Ask about a file",
-      text: `Attach the sample ${script.file}, then send.`,
+      text: `This attaches a sample ${script.file}. Then press Send.`,
       done: root,
       buttons: [
         button("Fill in the question", () => ask(script.question)),
@@ -38,7 +38,7 @@ export function tour(channel) {
     },
     {
       title: "Approve, edit or reject it",
-      text: "Nothing leaves until someone who may decide says so.",
+      text: "Nothing is sent until it is approved.",
       done: mailed,
       buttons: [followUp && !location.hash.endsWith(root.ts) && button("Open the thread", () => go(`${channel.id}/${root.ts}`))],
     },

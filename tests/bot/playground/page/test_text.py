@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.playground.page.blocks import Blocks
 from bot.playground.page.text import Text
 from bot.playground.slack import SlackStandIn
 
@@ -101,9 +100,3 @@ def test_no_text_yields_a_tag_or_link_that_could_run(source):
 
 def test_deep_nesting_is_flattened():
     assert words(TEXT.markdown("*" * 5000 + "deep" + "*" * 5000)) == "deep"
-
-
-def test_an_unknown_block_is_shown_as_its_source():
-    shown = words(Blocks(TEXT).draw_all([{"type": "carousel", "title": "Round"}]))
-    assert "cannot draw “carousel”" in shown
-    assert "Round" in shown

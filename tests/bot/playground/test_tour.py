@@ -1,0 +1,26 @@
+"""The script off its happy path. The browser test covers the tour itself, with the real team."""
+
+from bot.playground.tour.script import FOLLOW_UP, NO_MODEL, QUESTION, Asked, reply_to
+from graph.framing import quote, render
+
+
+def asked(tool, request, *results):
+    return Asked({tool}, render(quote("request", request, by="Sample Member")), list(results))
+
+
+def test_a_question_that_only_resembles_the_tours_gets_no_made_up_answer():
+    assert reply_to(asked("data_agent", "count the feedback that mentions support")) == NO_MODEL
+
+
+def test_a_failed_query_is_passed_on_and_yields_no_figures():
+    answer = reply_to(asked("data_agent", QUESTION, "Error: there is no table named feedback."))
+    assert "needs the sample `feedback.csv`" in answer
+    assert answer.endswith("Error: there is no table named feedback.")
+
+
+def test_nothing_is_emailed_before_there_is_an_answer():
+    assert "no answer in this thread" in reply_to(asked("send_email", FOLLOW_UP))
+
+
+def test_a_failure_to_send_is_reported_as_it_came():
+    assert reply_to(asked("send_email", FOLLOW_UP, "Error: Nothing was sent.")) == "Error: Nothing was sent."
