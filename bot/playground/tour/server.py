@@ -9,7 +9,7 @@ from aiohttp import web
 
 from bot.playground.tour.script import Asked, Use, reply_to
 
-_PACE_SECONDS = 0.4  # So that the steps can be watched as they happen.
+_PACE_SECONDS = 0.25  # So that the steps can be watched as they happen.
 
 
 class TourModel:
