@@ -15,6 +15,7 @@ import psycopg
 from psycopg import sql
 
 from bot.playground.slack import Message, SlackStandIn
+from bot.thread_ids import ThreadKey
 from tests.benchmarks.job import Job, orders_file, request
 from tests.support.model import ScriptedModel
 from tests.support.postgres import new_database
@@ -38,7 +39,7 @@ class Turn:
     def posted(self, kind):
         """The first message of this kind that the bot has put in the thread since the question."""
         since = itertools.takewhile(lambda reply: reply is not self.question, reversed(self.root.replies))
-        return next((reply for reply in since if kind_of(reply.metadata) == kind), None)
+        return next((reply for reply in since if _kind(reply) == kind), None)
 
     @property
     def answer(self):
@@ -54,8 +55,8 @@ class Turn:
         return self.answer and not (card and "Stop" in card.buttons)
 
 
-def kind_of(metadata):
-    return (metadata or {}).get("event_type")
+def _kind(message):
+    return (message.metadata or {}).get("event_type")
 
 
 class Deployment:
@@ -66,7 +67,7 @@ class Deployment:
         self.log = log
         self.replicas = []
         self._people = [slack.add_user(f"Sample Member {number}") for number in range(PEOPLE)]
-        self._channels = [slack.add_channel(f"sample-{number}") for number in range(CHANNELS)]
+        self.channels = [slack.add_channel(f"sample-{number}") for number in range(CHANNELS)]
         self._numbers = itertools.count()
 
     async def ask(self, *, thread=None, with_file=False):
@@ -74,7 +75,7 @@ class Deployment:
         number, asked_at = next(self._numbers), time.monotonic()
         question = await self.slack.say(
             thread.author if thread else self._people[number % PEOPLE],
-            thread.channel if thread else self._channels[number % CHANNELS],
+            thread.channel if thread else self.channels[number % len(self.channels)],
             f"{self.slack.bot} {request(number)}",
             thread=thread,
             files=orders_file(number) if with_file else None,
@@ -114,8 +115,9 @@ class Deployment:
         """Of every replica and all its descendants, the living and the dead."""
         return _total(self._processes(), lambda process: sum(process.cpu_times()[:4]))
 
-    def resident_bytes(self):
-        return _total(self._processes(), lambda process: process.memory_info().rss)
+    def resident_bytes(self, *, children=True):
+        """Pages that several processes share are counted for each."""
+        return _total(self._processes(children), lambda process: process.memory_info().rss)
 
     async def postgres_cpu_seconds(self):
         """Of the server processes that hold this bot's connections."""
@@ -141,12 +143,19 @@ class Deployment:
             total += sum(filter(None, (await self._rows(query))[0]))
         return total
 
+    async def answers_queued_at(self):
+        """When each thread's answer entered our outbox, by the ts of the thread's root."""
+        rows = await self._rows("SELECT thread_id, created_at FROM outbox WHERE key LIKE 'answer:%'")
+        return {ThreadKey.parse(thread_id).root: created_at.timestamp() for thread_id, created_at in rows}
+
     async def _rows(self, query):
         async with await psycopg.AsyncConnection.connect(self.database_url) as conn:
             return await (await conn.execute(query)).fetchall()
 
-    def _processes(self):
+    def _processes(self, children=True):
         parents = [psutil.Process(replica.pid) for replica in self.replicas]
+        if not children:
+            return parents
         return parents + [child for parent in parents for child in parent.children(recursive=True)]
 
 
