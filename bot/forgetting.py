@@ -12,7 +12,8 @@ from bot.thread_ids import ThreadKey
 from bot.threads import locked
 from graph.memories import erase_memories
 from graph.postgres import Connection, Pool
-from graph.tools.cache import cached_threads, erase_cached
+from graph.thread.files import ThreadFiles
+from graph.tools.cache import cached_threads, erase_cached, erase_deleted
 
 
 async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
@@ -46,12 +47,10 @@ async def forget_idle_threads(pool: Pool, idle_for: timedelta) -> None:
 
 async def clear_stale_cache(pool: Pool, cache_dir: Path) -> None:
     """Each replica parses files into a cache of its own, so each clears its own."""
-    if cached := await asyncio.to_thread(cached_threads, cache_dir):
-        async with pool.connection() as conn:
-            rows = await fetch_all(
-                conn, "SELECT DISTINCT thread_id FROM files WHERE thread_id = ANY(%s)", [cached]
-            )
-        for thread_id in set(cached) - {row["thread_id"] for row in rows}:
+    for thread_id in await asyncio.to_thread(cached_threads, cache_dir):
+        if remaining := await ThreadFiles(pool, thread_id).all():
+            await asyncio.to_thread(erase_deleted, cache_dir, thread_id, remaining)
+        else:
             await asyncio.to_thread(erase_cached, cache_dir, thread_id)
 
 

@@ -98,7 +98,7 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
         await start(
             in_background(
                 repeat(keep_deadlines, every=1),
-                repeat(tidy_up, every=60),
+                repeat(tidy_up, every=10 * 60),
                 repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),
             )
         )

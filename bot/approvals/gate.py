@@ -34,8 +34,9 @@ class Gate:
     async def settle(self, action: Action) -> Settled | None:
         while True:
             cards = await self._cards(action.call_id)
+            is_in_doubt = any(card.outcome == "unknown" for card in cards)
             if performed := next((card for card in cards if card.outcome == "done"), None):
-                return await self._result(performed)
+                return await self._result(performed, is_in_doubt=is_in_doubt)
             try:
                 match latest := cards[-1] if cards else None:
                     case None:
@@ -49,9 +50,7 @@ class Gate:
                     case Approval(outcome="unknown" | "outdated"):
                         await self._propose(action, latest.proposal.arguments, after=latest)
                     case _:
-                        return await self._result(
-                            latest, is_in_doubt=any(c.outcome == "unknown" for c in cards)
-                        )
+                        return await self._result(latest, is_in_doubt=is_in_doubt)
             except ToolError as error:
                 earlier = f"{latest.report} " if latest else ""
                 return Settled("failed", f"{earlier}{error}")
@@ -117,7 +116,7 @@ class Gate:
             await store.call_approvers(conn, approval, is_reminder=False)
         return approval.state
 
-    async def _result(self, approval: Approval, *, is_in_doubt: bool = False) -> Settled:
+    async def _result(self, approval: Approval, *, is_in_doubt: bool) -> Settled:
         """What the agent is told."""
         proposal = approval.proposal
         names = await self.directory.names(

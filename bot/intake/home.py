@@ -1,10 +1,13 @@
 """The App Home tab: what waits for my approval, my running work and my usage."""
 
+import asyncio
+import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from slack_bolt.async_app import AsyncAck, AsyncApp
+import psycopg
+from slack_bolt.async_app import AsyncApp
 
 from bot.approvals import store as approvals
 from bot.approvals.approval import Approval
@@ -18,6 +21,8 @@ from bot.views.home import OpenRun, Overview, home_view
 from graph.config.schema import Config
 from graph.postgres import Pool
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Home:
@@ -26,18 +31,23 @@ class Home:
     client: SlackClient
     identity: Identity
     directory: Directory
+    _drawing: set[asyncio.Task[None]] = field(default_factory=set)
 
     def listen(self, app: AsyncApp) -> None:
-        async def acknowledge(ack: AsyncAck) -> None:
-            await ack()
-
-        async def publish(event: dict[str, Any]) -> None:
+        @app.event("app_home_opened")
+        async def on_opened(event: dict[str, Any]) -> None:
             if event.get("tab") == "home":
-                view = home_view(await self._overview(event["user"]), self.identity.url)
-                await self.client.views_publish(user_id=event["user"], view=view)
+                # After the acknowledgement: it takes several calls, and nothing is lost if it is never drawn.
+                task = asyncio.create_task(self._draw(event["user"]))
+                self._drawing.add(task)
+                task.add_done_callback(self._drawing.discard)
 
-        # Lazy: it takes several calls to Slack, and nothing is lost if it is never drawn.
-        app.event("app_home_opened")(ack=acknowledge, lazy=[publish])
+    async def _draw(self, user: str) -> None:
+        try:
+            view = home_view(await self._overview(user), self.identity.url)
+            await self.client.views_publish(user_id=user, view=view)
+        except (SlackTrouble, psycopg.OperationalError) as trouble:
+            log.warning("could not draw a Home tab: %s", trouble)
 
     async def _overview(self, user: str) -> Overview:
         async with self.pool.connection() as conn:

@@ -56,8 +56,9 @@ def _list(title: str, items: list[str]) -> list[Block]:
 
 
 def _approval(card: Approval, workspace_url: str) -> str:
+    where = _whereabouts(card.thread_id, workspace_url)
     return (
-        f"`{escape(card.proposal.tool)}` for {mention(card.requester)} {_whereabouts(card.thread_id, workspace_url)}\n"
+        f"`{escape(card.proposal.tool)}` for {mention(card.requester)} {where}\n"
         f"{len(card.votes)} of {card.policy.quorum} approved. Expires {when(card.expires_at)}."
     )
 

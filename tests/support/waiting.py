@@ -3,7 +3,7 @@ import inspect
 import time
 
 
-async def eventually(condition, *, timeout=30):
+async def eventually(condition, *, timeout=30, every=0.02):
     """Return the first truthy value of `condition`, which may be sync or async."""
     deadline = time.monotonic() + timeout
     while True:
@@ -14,4 +14,4 @@ async def eventually(condition, *, timeout=30):
             return value
         if time.monotonic() > deadline:
             raise AssertionError(f"not true within {timeout} s: {inspect.getsource(condition).strip()}")
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(every)

@@ -3,7 +3,7 @@
     async def test_greeting(world):
         async with world.bot('[limits]\\nmax_delegations = 2'):
             question = await world.ask("hello")
-            assert (await world.answer(question)).shown == "Hello."
+            assert "hello" in (await world.answer(question)).shown
 
 `world.bot()` runs the bot in this process. `world.spawn()` runs `threadtower serve` as a process.
 """
@@ -48,6 +48,11 @@ def mailer(call):
 
 def kind_of(message):
     return (message.metadata or {}).get("event_type", "").removeprefix("tower_")
+
+
+def text_of(answer):
+    """An answer's Markdown, without its thumbs."""
+    return answer.blocks[0]["text"] if answer.blocks else answer.text
 
 
 class BotProcess:
@@ -176,7 +181,7 @@ class World:
         return [reply for reply in self.slack.replies(root) if kind_of(reply) == kind]
 
     def answers(self, root):
-        return [answer.shown for answer in self.posts(root, "answer")]
+        return [text_of(answer) for answer in self.posts(root, "answer")]
 
     async def post(self, root, kind, number=1, **waiting):
         return (await eventually(lambda: self.posts(root, kind)[number - 1 :], **waiting))[0]
@@ -201,17 +206,19 @@ class World:
             cursor = await conn.execute(sql, values or None)
             return await cursor.fetchall() if cursor.description else None
 
-    async def settled(self, **waiting):
+    async def settled(self, *, with_duplicate_checks=False, **waiting):
         """Wait until the bot has nothing left to do, so that what has not happened by then never will."""
         busy = """
             SELECT EXISTS (SELECT FROM threads_with_work) OR EXISTS (SELECT FROM procrastinate_jobs)
-                OR EXISTS (SELECT FROM outbox WHERE due_at IS NOT NULL AND lane <> 'duplicate_check') AS busy
+                OR EXISTS (SELECT FROM outbox WHERE due_at IS NOT NULL AND (%s OR lane <> 'duplicate_check'))
+                AS busy
         """
         async with await connect(self.database_url) as conn:
 
             async def is_idle():
                 is_heard = not self.slack.events.unacknowledged
-                return is_heard and not (await (await conn.execute(busy)).fetchone())["busy"]
+                cursor = await conn.execute(busy, [with_duplicate_checks])
+                return is_heard and not (await cursor.fetchone())["busy"]
 
             await eventually(is_idle, **waiting)
 

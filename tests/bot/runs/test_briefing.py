@@ -1,0 +1,130 @@
+"""What the team knows of a thread."""
+
+import pytest
+
+from graph.thread.files import MAX_FILE_BYTES
+from tests.support.model import delegate, use
+
+NO_SERIES = '[limits]\nseries_gap = "0s"\n'
+
+
+def summing(call):
+    if call.agent == "main":
+        return delegate("data_agent", final=True)
+    return call.results[-1] if call.results else use("run_sql", sql="SELECT sum(n) AS total FROM sales")
+
+
+async def test_a_thread_is_remembered_across_restarts_and_seen_by_no_other(world):
+    async with world.bot():
+        root = await world.ask("the code word is heron")
+        await world.answer(root)
+    async with world.bot():
+        await world.ask("what is the code word?", by=world.colleague, thread=root)
+        await world.answer(root, 2)
+        await world.answer(await world.ask("and here?"))
+    _, same_thread, other_thread = world.model.calls
+    assert "You said: the code word is heron" in same_thread.prompt
+    assert "heron" not in other_thread.text
+    checkpoints = await world.query("SELECT thread_id, count(*) FROM checkpoints GROUP BY 1 ORDER BY 1")
+    assert checkpoints[0] == {"thread_id": f"{world.slack.team_id}:{world.general.id}:{root.ts}", "count": 1}
+
+
+async def test_mentioned_late_it_reads_every_page_and_every_form_and_answers_once(world):
+    slack, monitor = world.slack, world.slack.add_user("Monitor", bot=True)
+    alert = [{"title": "Checkout is down", "fields": [{"title": "Region", "value": "eu-west"}]}]
+    root = await slack.say(monitor, world.general, "", attachments=alert, deliver=False)
+    await world.ask("an old mention that nobody answered", by=world.admin, thread=root, deliver=False)
+    for number in range(230):
+        await world.say(f"n{number}.", by=world.colleague, thread=root, deliver=False)
+    await world.say("figures", by=world.admin, thread=root, files={"sales.csv": b"n\n2\n3\n"}, deliver=False)
+    world.model.script = summing
+    async with world.bot("[limits]\nhistory_tokens = 20000"):
+        await world.ask("sum it up", thread=root)
+        await world.settled()
+    prompt = world.model.calls[0].prompt
+    assert all(text in prompt for text in ("Checkout is down", "eu-west", "Monitor", "sales.csv"))
+    assert all(f"n{number}." in prompt for number in range(230))
+    [answer] = world.answers(root)
+    assert "| 5 |" in answer
+
+
+async def test_it_knows_who_said_what_between_mentions(world):
+    async with world.bot():
+        root = await world.ask("let us plan")
+        await world.answer(root)
+        await world.say("ship on Friday", by=world.colleague, thread=root)
+        text = f"no, ask {world.bystander} in {world.general} &amp; see <https://example.com/plan|the plan>"
+        await world.say(text, by=world.admin, thread=root, deliver=False)
+        await world.ask("do it", thread=root)
+        await world.answer(root, 2)
+    call = world.model.calls[-1]
+    lines = call.prompt.splitlines()
+    friday = next(number for number, line in enumerate(lines) if "ship on Friday" in line)
+    assert "Sample Colleague" in "".join(lines[friday - 1 : friday + 1])
+    assert "ask @Sample Bystander in #general & see [the plan](https://example.com/plan)" in call.prompt
+    assert call.request == "do it"
+    assert "Asia/Tokyo" in call.prompt
+
+
+async def test_deleted_messages_and_files_leave_but_answers_remain(world):
+    async with world.bot(NO_SERIES):
+        root = await world.ask("first", files={"kept.csv": b"n\n1\n", "withdrawn.csv": b"n\n2\n"})
+        secret = await world.say("swordfish", by=world.colleague, thread=root, files={"pay.csv": b"n\n3\n"})
+        await world.ask("second", thread=root)
+        await world.settled()
+        assert "swordfish" in world.model.calls[-1].prompt
+
+        await world.slack.delete(secret)
+        await world.slack.delete_file(root.files[1])
+        await world.slack.redeliver(secret)
+        await world.settled()
+        assert not await world.query("SELECT 1 FROM checkpoint_blobs WHERE position('swordfish' IN blob) > 0")
+        await world.ask("third", thread=root)
+        await world.settled()
+    prompt = world.model.calls[-1].prompt
+    assert "swordfish" not in prompt
+    assert "You said: second" in prompt
+    assert await world.query("SELECT name FROM files") == [{"name": "kept.csv"}]
+    assert not await world.query("SELECT 1 FROM inbox WHERE text LIKE '%swordfish%'")
+
+
+async def test_a_slack_connect_stub_is_looked_up_and_a_hiccup_retried(world):
+    world.model.script = summing
+    world.slack.fail("download", status=503)
+    async with world.bot():
+        root = await world.slack.say(world.member, world.general, "", files={"sales.csv": b"n\n7\n"})
+        root.files[0].stub = True
+        await world.ask("sum it", thread=root)
+        assert "| 7 |" in (await world.answer(root)).shown
+    assert world.slack.calls_to("files.info")
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ("no scope", "sign-in page"),
+        ("deleted", "has been deleted"),
+        ("huge", "over the limit of 100 MB"),
+        ("other host", "not hosted by Slack"),
+    ],
+)
+async def test_a_file_that_cannot_be_fetched_is_named_and_the_thread_goes_on(world, trouble, cause):
+    async with world.bot():
+        root = await world.ask("look", files={"sales.csv": b"n\n1\n"}, deliver=False)
+        event = next(event for event in root.events if event["event"]["type"] == "message")
+        [file] = event["event"]["files"]
+        match trouble:
+            case "no scope":
+                world.slack.scopes.remove("files:read")
+            case "deleted":
+                root.files[0].deleted = True
+            case "huge":
+                file["size"] = MAX_FILE_BYTES + 1
+            case "other host":  # the scripted model's server stands in for a host that is not Slack
+                file["url_private_download"] = f"{world.model.url}/models"
+        await world.slack.deliver(event)
+        await world.answer(root)
+    remark = world.posts(root, "remark")[0].shown
+    assert "sales.csv" in remark
+    assert cause in remark
+    assert cause in world.model.calls[0].request
