@@ -118,7 +118,9 @@ class Database:
                     f"The database {self.name} did not confirm the commit. The change may have been made."
                 ) from None
             raise
-        difference = f"The statement touched {touched:,} rows, not the {approved_rows:,} approved, and was undone."
+        difference = (
+            f"The statement touched {touched:,} rows, not the {approved_rows:,} approved, and was undone."
+        )
         if (await self.measure(write)).rows == approved_rows:
             # Asking again would show the same count, and end the same way.
             raise ToolError(f"{difference} A trigger, a rule or a row policy may make it uncountable.")
@@ -142,9 +144,13 @@ class Database:
                         )
                     yield conn
             except (TimeoutError, psycopg.errors.QueryCanceled):
-                raise ToolError(f"The statement was stopped at the limit of {self.seconds:g} seconds.") from None
+                raise ToolError(
+                    f"The statement was stopped at the limit of {self.seconds:g} seconds."
+                ) from None
             except psycopg.OperationalError as error:
-                raise ToolError(f"The database {self.name} failed, and nothing changed: {_reason(error)}") from None
+                raise ToolError(
+                    f"The database {self.name} failed, and nothing changed: {_reason(error)}"
+                ) from None
             except psycopg.Error as error:
                 raise InvalidArguments({"sql": _reason(error)}) from None
             finally:
@@ -173,7 +179,9 @@ async def _refuse_functions_with_effects(conn: Connection, sql: str) -> None:
     # Every word counts, wherever it stands: Postgres has more ways to call a function than `name(`.
     if re.search('u&"', sql, re.IGNORECASE):
         raise InvalidArguments({"sql": 'Write names plainly, without U&"..." escapes.'})
-    words = [word for word in set(re.findall(r"[a-z_][a-z0-9_]*", sql.lower())) if not _HARMLESS.fullmatch(word)]
+    words = [
+        word for word in set(re.findall(r"[a-z_][a-z0-9_]*", sql.lower())) if not _HARMLESS.fullmatch(word)
+    ]
     if refused := await (await conn.execute(_FUNCTIONS_WITH_EFFECTS, [words])).fetchall():
         raise InvalidArguments({"sql": f"{refused[0][0]} is not allowed, because it can have side effects."})
 

@@ -101,7 +101,10 @@ class _Clauses:
         """What comes before and after the first `keyword` outside brackets."""
         for index in self._outermost():
             follows = self.tokens[index - 1].token_type if index else None
-            if self.tokens[index].token_type == keyword and follows not in (TokenType.DISTINCT, TokenType.DOT):
+            if self.tokens[index].token_type == keyword and follows not in (
+                TokenType.DISTINCT,
+                TokenType.DOT,
+            ):
                 return _Clauses(self.sql, self.tokens[:index]), _Clauses(self.sql, self.tokens[index + 1 :])
         return self, _Clauses(self.sql, [])
 
@@ -137,7 +140,9 @@ def _parse(sql: str) -> tuple[str, exp.Expr, list[Token]]:
             _refuse("Send exactly one statement.")
         return sql, sqlglot.parse_one(sql, "postgres"), tokens
     except ParseError as error:
-        place = "".join(f" at line {fault['line']}, near {fault['highlight']!r}" for fault in error.errors[:1])
+        place = "".join(
+            f" at line {fault['line']}, near {fault['highlight']!r}" for fault in error.errors[:1]
+        )
         _refuse(f"It could not be parsed as PostgreSQL{place}.")
     except (SqlglotError, RecursionError):
         _refuse("It could not be parsed as PostgreSQL. Check its quotation marks and brackets.")

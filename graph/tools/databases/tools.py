@@ -75,7 +75,9 @@ class _DatabaseTools:
             except ToolError as error:
                 tables = str(error)
             self._schemas[database.name] = time.monotonic() + _SCHEMA_SECONDS, tables
-        heading = f"Database {database.name} (PostgreSQL). {self._config.databases[database.name].description}"
+        heading = (
+            f"Database {database.name} (PostgreSQL). {self._config.databases[database.name].description}"
+        )
         return f"{heading.strip()}\n{tables}"
 
     async def _query(self, arguments: Arguments, desk: Desk) -> str:
@@ -107,8 +109,12 @@ class _DatabaseTools:
     async def _write(self, arguments: Arguments, files: ThreadFiles) -> "tuple[Database, Write]":
         _, channel, _ = files.thread_id.split(":", 2)
         if not self._names_approvers(channel):
-            raise ToolError("execute_sql is off in this channel, because the config names no approvers for it here.")
-        return self._chosen(arguments, self._writable), await asyncio.to_thread(_parse_write, arguments["sql"])
+            raise ToolError(
+                "execute_sql is off in this channel, because the config names no approvers for it here."
+            )
+        return self._chosen(arguments, self._writable), await asyncio.to_thread(
+            _parse_write, arguments["sql"]
+        )
 
     def _names_approvers(self, channel: str) -> bool:
         rule = self._config.approval_rule("execute_sql", channel)
@@ -139,7 +145,9 @@ def _url(name: str, variable: str) -> str:
     try:
         conceal(str(conninfo_to_dict(url).get("password") or ""))
     except psycopg.Error:
-        raise SetupError(f"{variable} is not a Postgres URL. Write it as postgresql://role@host/name.") from None
+        raise SetupError(
+            f"{variable} is not a Postgres URL. Write it as postgresql://role@host/name."
+        ) from None
     return url
 
 

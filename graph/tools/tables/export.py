@@ -3,12 +3,9 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
-
-import duckdb
 
 from graph.errors import ToolError
 from graph.tools.tables.engine import scratch_folder
@@ -18,6 +15,7 @@ from graph.tools.tables.query import NUMBER_TYPES, TIME_TYPES, as_text_except, o
 MAX_XLSX_ROWS = 1_048_575
 _MAX_XLSX_COLUMNS = 16_384
 _MAX_XLSX_TEXT = 32_767
+_XLSX_TYPES = {"boolean", *NUMBER_TYPES, *TIME_TYPES}
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
@@ -39,7 +37,7 @@ def export_csv(query: Query, max_bytes: int) -> Made:
     writer, count = csv.writer(text), 0
     with open_query(query) as relation:
         writer.writerow(map(cell, relation.columns))
-        for row in _rows(as_text_except(relation, NUMBER_TYPES)):
+        for row in as_text_except(relation, NUMBER_TYPES).iter_rows():
             writer.writerow(map(cell, row))
             count += 1
             _check_size(content.tell(), max_bytes)
@@ -58,7 +56,7 @@ def export_xlsx(query: Query, max_bytes: int) -> Made:
 
     content, count = io.BytesIO(), 0
     with open_query(query) as relation:
-        if len(relation.columns) > _MAX_XLSX_COLUMNS or relation.limit(1, offset=MAX_XLSX_ROWS).fetchone():
+        if len(relation.columns) > _MAX_XLSX_COLUMNS or relation.limit(1, offset=MAX_XLSX_ROWS).fetchall():
             raise ToolError(
                 f"A sheet holds {MAX_XLSX_ROWS:,} rows of {_MAX_XLSX_COLUMNS:,} columns. Use CSV."
             )
@@ -76,9 +74,7 @@ def export_xlsx(query: Query, max_bytes: int) -> Made:
         for column, name in enumerate(relation.columns):
             sheet.set_column(column, column, min(max(len(name) + 2, 19), 50))
             sheet.write_string(0, column, name, bold)
-        for count, row in enumerate(
-            _rows(as_text_except(relation, {"boolean", *NUMBER_TYPES, *TIME_TYPES})), 1
-        ):
+        for count, row in enumerate(as_text_except(relation, _XLSX_TYPES).iter_rows(), 1):
             for column, value in enumerate(map(_excel_value, row)):
                 if isinstance(value, str):
                     _write_text(sheet, count, column, value)
@@ -108,11 +104,6 @@ def _excel_value(value: object) -> object:
     if isinstance(value, date) and value.year < 1900:
         return str(value)
     return value.replace(tzinfo=None) if isinstance(value, datetime) else value
-
-
-def _rows(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
-    while batch := relation.fetchmany(2_048):
-        yield from batch
 
 
 def _check_size(size: int, max_bytes: int) -> None:

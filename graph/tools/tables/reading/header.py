@@ -145,7 +145,7 @@ def _continues_header(row: Row, below: list[Row]) -> bool:
 def _needs_groups(labels: list[str], above: Row) -> bool:
     """Whether the row above tells apart labels that repeat or are missing."""
     named = filled(labels)
-    is_title = len(filled(above)) == 1 and bool(above[0].strip())
+    is_title = above[0].startswith("# ") or (len(filled(above)) == 1 and bool(above[0].strip()))
     fills_gap = any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(above))
     return not is_title and (len(set(named)) < len(named) or fills_gap)
 

@@ -1,0 +1,277 @@
+import asyncio
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from graph.config.schema import Config
+from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, SetupError, ToolError
+from graph.secrets import redact
+from graph.thread.files import ThreadFiles
+from graph.tools.databases import database_tools
+from graph.tools.databases.database import Database
+from graph.tools.tool import Desk
+from tests.support.postgres import new_database
+from tests.support.waiting import eventually
+
+SHOP = """
+    DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO clerk;
+    CREATE TABLE orders (id serial PRIMARY KEY, state text, total numeric);
+    CREATE TABLE lines (order_id int REFERENCES orders ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED);
+    INSERT INTO orders (state, total) VALUES ('open', 1.50), ('open', 2), ('100% paid', 3);
+    INSERT INTO lines VALUES (1), (1), (2);
+    GRANT ALL ON orders, lines, orders_id_seq TO clerk;
+    CREATE TABLE salaries (amount int);
+"""
+APPROVERS = {"execute_sql": {"approvers": ["U1"]}}
+
+
+def tools_for(approvals=APPROVERS, writable=True, **more):
+    databases = {"shop": {"url_env": "SHOP_URL", "writable": writable}}
+    config = Config.model_validate({"databases": databases, "approvals": approvals} | more)
+    return {tool.name: tool for tool in database_tools(config)}
+
+
+def desk(pins=None, channel="C1"):
+    return Desk(ThreadFiles(None, f"T1:{channel}:1.0"), None, None, pins or {})
+
+
+async def query(sql):
+    return await tools_for()["query_database"].run({"sql": sql}, desk())
+
+
+async def preview(sql):
+    return await tools_for()["execute_sql"].preview({"sql": sql}, desk().files)
+
+
+async def execute(sql, pins):
+    return await tools_for()["execute_sql"].run({"sql": sql}, desk(pins))
+
+
+@pytest.fixture(scope="module")
+def owner_url(postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as conn:
+        conn.execute("CREATE ROLE clerk LOGIN; CREATE ROLE chief LOGIN SUPERUSER")
+        conn.execute("CREATE ROLE deputy LOGIN IN ROLE chief")
+        with new_database(postgres_url) as url:
+            yield url
+        conn.execute("DROP ROLE clerk, chief, deputy")
+
+
+@pytest.fixture(autouse=True)
+def owner(owner_url, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", make_conninfo(owner_url, user="clerk"))
+    with psycopg.connect(owner_url, autocommit=True) as conn:
+        conn.execute(SHOP)
+        yield conn
+
+
+def contents(owner):
+    return [owner.execute(f"TABLE {name}").fetchall() for name in ("orders", "lines", "orders_id_seq")]
+
+
+def add_trigger(owner, kind, body):
+    owner.execute(f"CREATE FUNCTION act() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; END $$")
+    owner.execute(f"CREATE {kind} FOR EACH ROW EXECUTE FUNCTION act()")
+
+
+def test_execute_sql_needs_a_writable_database_and_named_approvers():
+    assert database_tools(Config()) == []
+    assert [(tool.private, tool.risky) for tool in tools_for().values()] == [(True, False), (True, True)]
+    for tools in (tools_for(writable=False), tools_for({}), tools_for({"execute_sql": {"quorum": 2}})):
+        assert list(tools) == ["query_database"]
+
+
+async def test_execute_sql_is_off_in_channels_without_approvers():
+    tool, arguments = (
+        tools_for({}, channels={"C2": {"approvals": APPROVERS}})["execute_sql"],
+        {"sql": "DELETE FROM lines"},
+    )
+    assert (await tool.preview(arguments, desk(channel="C2").files)).pins == {"rows": 3}
+    with pytest.raises(ToolError, match="off in this channel"):
+        await tool.run(arguments, desk({"rows": 3}))
+
+
+async def test_with_several_databases_one_is_named_and_only_writable_ones_are_written():
+    databases = {"shop": {"url_env": "SHOP_URL", "writable": True}, "copy": {"url_env": "SHOP_URL"}}
+    tools = tools_for(databases=databases)
+    assert "| 1 |" in await tools["query_database"].run({"sql": "SELECT 1", "database": "copy"}, desk())
+    for choice in ({}, {"database": "copy"}):
+        with pytest.raises(InvalidArguments, match="database: Name one of: shop"):
+            await tools["execute_sql"].run({"sql": "DELETE FROM lines"} | choice, desk({"rows": 3}))
+
+
+@pytest.mark.parametrize(
+    ("url", "problem"), [("", "is not set"), ("mysql://a:hunter2222@b", "is not a Postgres URL")]
+)
+def test_a_bad_url_is_a_setup_error(monkeypatch, url, problem):
+    monkeypatch.setenv("SHOP_URL", url)
+    with pytest.raises(SetupError, match=f"^SHOP_URL {problem}"):
+        tools_for()
+
+
+async def test_an_unreachable_database_is_explained_without_its_address_or_password(monkeypatch, tmp_path):
+    monkeypatch.setenv("SHOP_URL", f"postgresql://clerk:sample-password@/shop?host={tmp_path}")
+    brief = await tools_for()["query_database"].brief(desk())
+    assert "The database shop cannot be reached" in brief
+    assert str(tmp_path) not in brief
+    assert redact("sample-password") == "[hidden]"
+
+
+@pytest.mark.parametrize("role", ["chief", "deputy"])
+async def test_a_superuser_is_refused(monkeypatch, owner_url, role):
+    monkeypatch.setenv("SHOP_URL", make_conninfo(owner_url, user=role))
+    for attempt in (query("SELECT 1"), execute("DELETE FROM lines", {"rows": 3})):
+        with pytest.raises(ToolError, match="superuser"):
+            await attempt
+
+
+async def test_the_agent_is_told_of_the_tables_that_its_role_may_read():
+    assert await tools_for()["query_database"].brief(desk()) == (
+        "Database shop (PostgreSQL).\nlines(order_id integer references orders)\n"
+        "orders(id integer, state text, total numeric)"
+    )
+    assert "| total |" in await query(
+        "SELECT column_name FROM information_schema.columns WHERE table_name = 'orders'"
+    )
+
+
+async def test_a_query_gives_a_bounded_table_in_its_own_order():
+    result = await query("SELECT id, id, total FROM orders WHERE state LIKE '%o%' ORDER BY 1 DESC; -- newest")
+    assert result == "| id | id | total |\n|---|---|---|\n| 2 | 2 | 2 |\n| 1 | 1 | 1.50 |"
+    assert "more were left out" in await query("SELECT generate_series(1, 1000000000), random()")
+    assert len(await query("SELECT repeat('x', 5000000), 'infinity'::date")) < 1_200
+
+
+@pytest.mark.parametrize(
+    ("sql", "problem"),
+    [
+        ("DELETE FROM lines", "Only a SELECT"),
+        ("WITH gone AS (DELETE FROM lines RETURNING 1) SELECT * FROM gone", "Only a SELECT"),
+        ("SELECT * INTO copied FROM orders", "Only a SELECT"),
+        ("SELECT * FROM orders FOR UPDATE", "Only a SELECT"),
+        ("COMMIT; DELETE FROM lines", "exactly one"),
+        ("SELECT (1", "could not be parsed"),
+        ("SELECT 'a", "could not be parsed"),
+        ("SELECT nextval('orders_id_seq')", "read-only"),
+        ("SELECT wipe()", "read-only"),
+        ("SELECT pg_catalog.PG_TERMINATE_BACKEND (pg_backend_pid())", "pg_terminate_backend is not allowed"),
+        ("SELECT set_config('statement_timeout', '0', false)", "set_config is not allowed"),
+        ("SELECT query_to_xml('SELECT 1', true, true, '')", "query_to_xml is not allowed"),
+        ("SELECT pg_advisory_lock(1)", "not allowed"),
+        ("SELECT * FROM salaries", "permission denied"),
+        ("SELECT totl FROM orders", "Perhaps you meant"),
+    ],
+)
+async def test_a_query_can_only_read(owner, sql, problem):
+    owner.execute("CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM lines'")
+    before = contents(owner)
+    with pytest.raises(InvalidArguments, match=problem):
+        await query(sql)
+    assert contents(owner) == before
+
+
+async def test_a_slow_query_is_stopped(owner_url):
+    with pytest.raises(ToolError, match=r"limit of 0\.3 seconds"):
+        await Database("shop", make_conninfo(owner_url, user="clerk"), seconds=0.3).select(
+            "SELECT pg_sleep(60)"
+        )
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("UPDATE orders SET total = 0 WHERE state = 'open';", 2),
+        (
+            "update public.orders as o set state = (total is distinct from 1)::text where o.state like '100%' -- why",
+            1,
+        ),
+        ("UPDATE orders SET state = total IS DISTINCT FROM 1", 3),
+        (
+            "UPDATE orders o SET total = (SELECT 1 FROM lines WHERE false) FROM lines l WHERE l.order_id = o.id",
+            2,
+        ),
+        (
+            "WITH old AS (SELECT 1 AS id) DELETE FROM orders USING old JOIN orders b USING (id) WHERE orders.id = b.id",
+            1,
+        ),
+        ("DELETE FROM ONLY orders WHERE state = '北京; where'", 0),
+        ("INSERT INTO orders VALUES (DEFAULT, 'a', 1), (DEFAULT, 'b', 2)", 2),
+        ("INSERT INTO orders DEFAULT VALUES", 1),
+        ("INSERT INTO lines (order_id) SELECT id FROM orders WHERE id > 1", 2),
+        ("INSERT INTO lines (SELECT 1) UNION ALL (SELECT 2)", 2),
+        ("INSERT INTO orders (id) SELECT 3 UNION SELECT 9 ON CONFLICT (id) DO UPDATE SET total = 9", 2),
+    ],
+)
+async def test_a_write_is_counted_without_writing_and_then_touches_as_many(owner, sql, rows):
+    before = contents(owner)
+    shown = await preview(sql)
+    assert f" {rows} row" in shown.facts[0]
+    assert contents(owner) == before
+    assert f" {rows} row" in await execute(sql, shown.pins)
+    assert (contents(owner) != before) == bool(rows)
+
+
+async def test_the_card_says_what_the_count_leaves_out(owner):
+    add_trigger(owner, "TRIGGER noisy BEFORE DELETE ON orders", "RAISE 'a preview must not fire this'")
+    assert (await preview("DELETE FROM orders")).facts == (
+        "Would delete 3 rows in orders, in the database shop.",
+        "It has no WHERE clause, so that is every row.",
+        "Foreign keys may carry the change on to lines. Those rows are not counted.",
+        "The table has triggers. What they change is not counted.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("sql", "problem"),
+    [
+        ("DROP TABLE lines", "Only INSERT"),
+        ("TRUNCATE lines", "Only INSERT"),
+        ("DELETE FROM lines; DELETE FROM orders", "exactly one"),
+        ("WITH gone AS (DELETE FROM lines) DELETE FROM orders WHERE false", "another that writes"),
+        ("DELETE FROM lines RETURNING *", "RETURNING"),
+        ("INSERT INTO orders (id) VALUES (1) ON CONFLICT DO NOTHING", "cannot be counted"),
+        ("UPDATE orders SET totl = 1", "totl"),
+        ("DELETE FROM salaries", "permission denied"),
+    ],
+)
+async def test_a_bad_write_is_refused_before_anybody_is_asked(sql, problem):
+    with pytest.raises(InvalidArguments, match=f"^sql: .*{problem}"):
+        await preview(sql)
+
+
+async def test_a_changed_count_rolls_back_and_asks_again(owner):
+    sql = "DELETE FROM orders WHERE state = 'open'"
+    shown = await preview(sql)
+    owner.execute("INSERT INTO orders (state) VALUES ('open')")
+    before = contents(owner)
+    for pins in (shown.pins, {}):
+        with pytest.raises(PreviewOutdated):
+            await execute(sql, pins)
+    assert contents(owner) == before
+
+
+async def test_a_count_that_can_never_match_is_not_asked_about_forever(owner):
+    add_trigger(owner, "TRIGGER veto BEFORE DELETE ON lines", "RETURN NULL")
+    with pytest.raises(ToolError, match="uncountable") as failure:
+        await execute("DELETE FROM lines", {"rows": 3})
+    assert not isinstance(failure.value, PreviewOutdated)
+
+
+async def test_a_refused_commit_is_a_plain_failure():
+    with pytest.raises(InvalidArguments, match="foreign key"):
+        await execute("INSERT INTO lines VALUES (99)", {"rows": 1})
+
+
+@pytest.mark.parametrize(("timing", "is_unknown"), [("DEFERRED", True), ("IMMEDIATE", False)])
+async def test_a_lost_connection_leaves_the_outcome_unknown_only_at_commit(owner, timing, is_unknown):
+    kind = f"CONSTRAINT TRIGGER slow AFTER DELETE ON lines DEFERRABLE INITIALLY {timing}"
+    add_trigger(owner, kind, "PERFORM pg_sleep(60); RETURN NULL")
+    running = asyncio.create_task(execute("DELETE FROM lines", {"rows": 3}))
+    asleep = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    owner.execute(
+        "SELECT pg_terminate_backend(%s)", await eventually(lambda: owner.execute(asleep).fetchone())
+    )
+    with pytest.raises(ToolError) as failure:
+        await running
+    assert isinstance(failure.value, OutcomeUnknown) == is_unknown

@@ -1,0 +1,183 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from graph.tools.tables.reading.delimited import LARGE_BYTES
+from tests.support.shared import DATA, needs_shared_data
+
+CLEAN = "region,qty,price\nNorth,3,1.5\nSouth,4,2.25\n"
+ROWS = [("North", 3, 1.5), ("South", 4, 2.25)]
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (CLEAN, ""),
+        (CLEAN.replace("\n", "\r\n"), ""),
+        (CLEAN.replace("\n", "\r"), ""),
+        (CLEAN.replace(",", "\t"), ""),
+        (CLEAN.replace(",", " | "), ""),
+        (CLEAN.replace(",", ";").replace(".", ","), ""),
+        ("sep=;\n" + CLEAN.replace(",", ";"), ""),
+        (CLEAN.replace("\n", ",,\n"), ""),
+        ("\n" + CLEAN.replace("\n", "\n,,\n\n"), ""),
+        ("".join(f",{line}\n" for line in CLEAN.splitlines()), ""),
+        ("Sales report,,\n" + CLEAN, "above the header: row 1 (“Sales report”)"),
+        ("Sales, by region\nMade:,2026-01-01\n\n" + CLEAN, "above the header: rows 1, 2"),
+        ("# exported, by hand, today, ok\n" + CLEAN, "above the header"),
+        (CLEAN + "Total,7,3.75\n", "totals, so that sums do not count them twice: row 4"),
+        (CLEAN + "合计,7,\n", "totals"),
+        (CLEAN + ",7,3.75\n", "totals"),
+        (CLEAN + "Total sales,7,3.75\n\nSource: the till\n", "notes under the table: row 6"),
+        (CLEAN.replace("South", "Subtotal,3,1.5\nSouth") + "Subtotal,4,2.25\nTotal,7,3.75\n", "rows 3, 5, 6"),
+        (CLEAN.replace("South", "region,qty,price\nSouth"), "a repeat of the header: row 3"),
+        (CLEAN.replace("North", "---,---,---\nNorth"), "a ruled line"),
+        (CLEAN.replace("North", ",pcs,EUR\nNorth"), "units: row 2"),
+    ],
+)
+def test_a_messy_file_gives_the_clean_table_and_says_what_was_set_aside(read, content, told):
+    table = read(content)
+    assert table.columns == {"region": "VARCHAR", "qty": "BIGINT", "price": "DOUBLE"}
+    assert table.rows == ROWS
+    assert told in table.told if told else not table.told
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *[
+            (name, "北京 Zürich")
+            for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+        ],
+        *[("gbk", words) for words in ("北京", "华东", "张三 李四", "A型", "深圳市南山区，科技园")],
+        *[("cp1252", words) for words in ("Zürich", "Größe", "café", "São João ação", "€ “x”", "Málaga")],
+        ("cp1251", "Москва является столицей России и самым большим городом страны"),
+    ],
+)
+def test_encodings(read, encoding, words):
+    table = read(f"city,qty\n{words},1\n".encode(encoding))
+    assert (list(table.columns), table.rows) == (["city", "qty"], [(words, 1)])
+    assert ("assumed" in table.told) == (not encoding.startswith("utf"))
+
+
+def test_one_stray_byte_does_not_garble_the_rest(read):
+    table = read("city,qty\n北京上海广州,1\n".encode() + b"caf\xe9,2\n")
+    assert table.column(0) == ["北京上海广州", "café"]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("region,2024,2025\nNorth,1,2\n", ["region", "2024", "2025"]),
+        ("Report\nregion,2024,2025\nNorth,1999,2001\n", ["region", "2024", "2025"]),
+        ("region,2026-01-01,2026-02-01\nNorth,1,2\n", ["region", "2026-01-01", "2026-02-01"]),
+        ("a,A,,a_2\nx,1,2,3\n", ["a", "A_3", "column_3", "a_2"]),
+        (",value\nx,1\n", ["column_1", "value"]),
+        ("a,,c\nx,y,z\n", ["a", "column_2", "c"]),
+        (
+            ",2024,,2025,\nregion,H1,H2,H1,H2\nx,1,2,3,4\n",
+            ["region", "2024 H1", "2024 H2", "2025 H1", "2025 H2"],
+        ),
+        ('"a""; DROP",b\'@\n1,2\n', ['a"; DROP', "b'@"]),
+        ("North,1,2.5\n", ["column_1", "column_2", "column_3"]),
+        ("Staff list\nname,city\nSample,Oslo\n", ["name", "city"]),
+    ],
+)
+def test_headers(read, content, columns):
+    table = read(content)
+    assert (list(table.columns), len(table.rows)) == (columns, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "told"),
+    [
+        ("a,b\n#1,2\n#2,3\n", [("#1", 2), ("#2", 3)], ""),
+        ("a,b\nx,1\ny,2,more\n", [("x", 1, None), ("y", 2, "more")], "More than 2 fields in row 3"),
+        ("a,b\nx,1,more\ny,2\n", [("x", 1, "more"), ("y", 2, None)], "More than 2 fields in row 2"),
+        ("a,b\nx,y\nu,v,more\np,q\n", [("x", "y", None), ("u", "v", "more"), ("p", "q", None)], "row 3"),
+        ("a,b\nx\ny,2\n", [("x", None), ("y", 2)], "Fewer than 2 fields in row 2"),
+        ('a,b\n"x,1\ny,2\n', [('"x', 1), ("y", 2)], "Quotation marks do not pair up in row 2"),
+        ('a,b\n"say \\"hi\\", ok",1\n', [('say "hi", ok', 1)], "Quotation marks"),
+        ("amount\n1,50\n2,75\n", [(1.5,), (2.75,)], ""),
+        ("1,50;2,75\n3,10;4\n", [(1.5, 2.75), (3.1, 4)], "no header"),
+        ("note\nhello\nwell, then\nbye\n", [("hello",), ("well, then",), ("bye",)], ""),
+        (
+            "firm,sales\nShell,5\nBP,4\nTotal,7\n",
+            [("Shell", 5), ("BP", 4), ("Total", 7)],
+            "Kept as data: row 4",
+        ),
+        ("item,sales\nSoap,5\nGel,4\nTotal Care,7\n", [("Soap", 5), ("Gel", 4), ("Total Care", 7)], ""),
+        ("a,b\n", [], ""),
+    ],
+)
+def test_no_record_is_lost(read, content, rows, told):
+    table = read(content)
+    assert table.rows == rows
+    assert told in table.told if told else not table.told
+
+
+@pytest.mark.parametrize(
+    ("before", "middle", "after", "extra", "told"),
+    [
+        ("", "", "", [], ""),
+        ("Report\n\n", "", "", [], "above the header"),
+        ("", "x,1,2.5\n", "", [("x", 1, 2.5)], ""),
+        ("", '"x\ny",N/A,"1,200.5"\n', "", [("x\ny", None, 1200.5)], ""),
+        ("", ",,\nregion,qty,price\n", "", [], "a repeat of the header"),
+        ("", "", "Grand total,1,1\n", [], "totals"),
+        ("", "x,1\n", "", [("x", 1, None)], "Fewer than 3 fields"),
+        ("", '"x,1,2\n', "", [('"x', 1, 2)], "Quotation marks"),
+        ("", "x,1,2,more\n", "", [("x", 1, 2)], "More than 3 fields"),
+    ],
+)
+def test_a_large_file_is_read_as_a_small_one_is(read, before, middle, after, extra, told):
+    record = ("North" * 40, 3, 2)
+    count = LARGE_BYTES // 400
+    half = "{},{},{}\n".format(*record) * count
+    table = read(f"{before}region,qty,price\n{half}{middle}{half}{after}")
+    assert [row[:3] for row in table.rows] == [record] * count + extra + [record] * count
+    assert told in table.told if told else not table.told
+
+
+def test_a_cell_longer_than_duckdbs_own_limit_is_read(read):
+    assert read(f"a,b\n{'x' * 3_000_000},1\n").rows == [("x" * 3_000_000, 1)]
+
+
+words = st.text('ab,;|\t"\n\r é北😀#\\', max_size=6).map(lambda text: f"x{text}x")
+
+
+@settings(max_examples=60)
+@given(
+    rows=st.lists(st.tuples(words, st.integers(-999, 999), words), min_size=1, max_size=6),
+    delimiter=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_whatever_a_csv_writer_writes_is_read_back(read, rows, delimiter, quoting, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("a", "b", "c"), *rows])
+    assert read(text.getvalue().encode(encoding)).rows == rows
+
+
+@settings(max_examples=80)
+@given(st.binary(max_size=40) | st.text('a1,;"\n\r .-%$(/\0', max_size=40))
+def test_any_content_gives_a_table_or_a_reason(read_all, content):
+    result = read_all(content, "any.csv")
+    assert result.startswith("any.csv cannot be read") if isinstance(result, str) else len(result) == 1
+
+
+@needs_shared_data
+def test_csv_spectrum(read):
+    # The expected values of location_coordinates are wrong upstream.
+    cases = [path for path in (DATA / "csv-spectrum/csvs").iterdir() if path.stem != "location_coordinates"]
+    assert len(cases) == 11
+    for path in cases:
+        table = read(path.read_bytes())
+        texts = [["" if value is None else str(value) for value in row] for row in table.rows]
+        expected = json.loads((DATA / "csv-spectrum/json" / f"{path.stem}.json").read_bytes())
+        assert [dict(zip(table.columns, row, strict=True)) for row in texts] == expected, path.name

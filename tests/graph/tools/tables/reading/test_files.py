@@ -1,0 +1,120 @@
+import io
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import duckdb
+import pytest
+import xlsxwriter
+
+from graph.tools.archives import MAX_UNPACKED_BYTES
+
+
+def workbook(sheets, decorate=lambda book: None):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "dd/mm/yyyy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+        decorate(book)
+    return content.getvalue()
+
+
+def test_every_sheet_is_read_with_its_types(read_all):
+    sales = [["Sales"], [], ["id", "day", 2025], ["007", date(2026, 1, 2), 1.234], ["8", date(2026, 1, 3), 2]]
+    content = workbook({"Sales": [*sales, ["Total", None, 3.234]], "Blank": [], "人员": [["n"], [1]]})
+    first, second = read_all(content, "book.xlsx")
+    assert (first.part, first.columns) == ("Sales", {"id": "VARCHAR", "day": "DATE", "2025": "DOUBLE"})
+    assert first.rows == [("007", date(2026, 1, 2), 1.234), ("8", date(2026, 1, 3), 2)]
+    assert "row 6" in first.told
+    assert "assumed" not in first.told
+    assert (second.part, second.columns) == ("人员", {"n": "BIGINT"})
+
+
+def test_the_old_excel_format_is_read(read_all):
+    first, second = read_all((Path(__file__).parent / "two_sheets.xls").read_bytes(), "old.xls")
+    assert first.rows == [("007", date(2026, 1, 2), 1.5)]
+    assert second.rows == [("北京",)]
+
+
+def test_merged_labels_reach_each_row_and_lost_cells_are_counted(read):
+    def decorate(book):
+        [sheet] = book.worksheets()
+        sheet.merge_range("A2:A3", "North")
+        sheet.write_formula("B4", "=1/0", None, "#DIV/0!")
+        sheet.write_formula("B5", "=1+1", None, "")
+
+    rows = [["region", "qty"], [None, 1], [None, 2], ["South"], ["East"]]
+    table = read(workbook({"Sheet": rows}, decorate), "book.xlsx")
+    assert table.rows == [("North", 1), ("North", 2), ("South", None), ("East", None)]
+    assert "#DIV/0! were read as empty: 1" in table.told
+    assert "no saved result were read as empty: 1" in table.told
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '[{"id": "07", "at": {"x": 1.234}}, {"at": {"x": 2}, "id": "08"}]'),
+        ("a.json", '{"data": {"items": [{"id": "07", "at_x": 1.234}, {"id": "08", "at_x": 2}]}}'),
+        ("a.json", '{"id": ["07", "08"], "at_x": [1.234, 2]}'),
+        ("a.json", '[["id", "at_x"], ["07", 1.234], ["08", 2]]'),
+        ("a.jsonl", '\ufeff{"id": "07", "at_x": 1.234}\r\n\r\n{"id": "08", "at_x": "2"}\r\n'),
+        ("a.txt", "id\tat_x\n07\t1.2340\n08\t2\n"),
+        ("a.xls", "id\tat_x\n07\t1.2340\n08\t2\n"),
+        ("a.csv", workbook({"Sheet": [["id", "at_x"], ["07", 1.234], ["08", 2]]})),
+    ],
+    ids=range(8),
+)
+def test_other_shapes_of_the_same_table(read, name, content):
+    table = read(content, name)
+    assert (list(table.columns), table.rows, table.told) == (["id", "at_x"], [("07", 1.234), ("08", 2)], "")
+
+
+def test_json_keeps_late_keys_lists_and_repeated_keys_and_names_broken_lines(read):
+    table = read('{"a": 1, "a": 2}\n{"a": \n{"a": 3, "tags": ["北"]}\n', "log.jsonl")
+    assert table.rows == [(1, 2, None), (3, None, '["北"]')]
+    assert "not valid JSON: line 2" in table.told
+
+
+def test_parquet_keeps_its_own_types(read, tmp_path):
+    duckdb.sql("SELECT '12' AS id, [1, 2] AS sizes").write_parquet(str(tmp_path / "a.parquet"))
+    assert read((tmp_path / "a.parquet").read_bytes(), "a.parquet").rows == [("12", [1, 2])]
+
+
+def test_prose_is_no_table_and_no_problem(read_all):
+    assert read_all("Dear all, hello.\nAs agreed, we meet at noon.\nBest, me\n", "letter.txt") == []
+
+
+def overstated_archive():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", "x")
+        archive.filelist[0].file_size = MAX_UNPACKED_BYTES + 2**20
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", b"", "empty"),
+        ("a.csv", b",,\n,,\n", "empty"),
+        ("a.csv", b"<!DOCTYPE html><title>Slack</title>", "sign-in page"),
+        ("a.csv", bytes(range(256)) * 9, "not text"),
+        ("a.csv", b"%PDF-1.7", "a PDF"),
+        ("a.xlsx", workbook({"Sheet": [[1]]})[:900], "corrupt"),
+        ("a.xlsx", b"hello", "not a workbook"),
+        ("a.xlsx", workbook({"Sheet": []}), "no data"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
+        ("a.xlsx", overstated_archive(), "unpacks to 1,025 MB, over the limit of 1,024 MB"),
+        ("a.json", b'[{"a": 1},\n {"a": ', "line 2"),
+        ("a.json", b"[" * 100_000, "nested too deeply"),
+        ("a.parquet", b"PAR1 and then nothing", "corrupt"),
+        ("a.csv", b"a," * 2_001, "limit of 2,000"),
+    ],
+    ids=range(14),
+)
+def test_bad_input_names_the_file_and_the_cause(read_all, name, content, cause):
+    problem = read_all(content, name)
+    assert problem.startswith(name)
+    assert cause in problem
