@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
-from bot.runs.checkpoints import erase_checkpoints
+from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
 from bot.thread_ids import ThreadKey
 from bot.threads import locked
@@ -57,5 +57,5 @@ async def clear_stale_cache(pool: Pool, cache_dir: Path) -> None:
 async def _erase(conn: Connection, thread_id: str) -> None:
     for run in await open_runs(conn, thread_id):
         await approvals.close_all(conn, run.id, by=None, reason="The thread was erased.")
-    await erase_checkpoints(conn, [thread_id])
+    await erase_checkpoints(conn, thread_id)
     await conn.execute("DELETE FROM threads WHERE id = %s", [thread_id])

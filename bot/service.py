@@ -8,6 +8,8 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+import uvloop
+
 from bot.approvals.deadlines import meet_deadlines
 from bot.approvals.decisions import Decisions
 from bot.approvals.ledger import Ledger
@@ -91,7 +93,7 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
         front = WebFront(intake_pool)
         await start(front.serving(settings.tower_host, settings.tower_port, None if app_token else bolt))
         await start(Dispatcher(client, identity, delivery_pool, lease=limits.takeover_after).running())
-        front.checks["worker"] = (await start(working(runner, queue_pool))).is_worker_alive
+        front.checks["worker"] = (await start(working(runner, queue_pool, inbox.is_busy))).is_worker_alive
         if app_token:
             socket = await start(socket_mode(bolt, app_token, on_connect=reader.suspects_a_gap.set))
             front.checks["socket"] = socket.is_connected
@@ -110,8 +112,12 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
             front.is_open = False
 
 
-async def serve_until_signalled(settings: Settings, config: Config) -> None:
+def run_until_signalled(settings: Settings, config: Config) -> None:
     """SIGTERM or Ctrl-C begins an orderly shutdown. One that hangs is cut off, which loses nothing either."""
+    uvloop.run(_serve(settings, config))
+
+
+async def _serve(settings: Settings, config: Config) -> None:
     loop, service = asyncio.get_running_loop(), asyncio.current_task()
     signalled, is_up = asyncio.Event(), False
 

@@ -95,10 +95,12 @@ class Chaos:
     async def send(self, token, text, person, channel, root):
         # Only a thread that the bot already knows can be caught up on.
         is_lost = self.is_losing_events and root is not None and bool(root.reactions)
-        message = await self.world.ask(text, by=person, channel=channel, thread=root, deliver=not is_lost)
+        message = await self.world.ask(text, by=person, channel=channel, thread=root, deliver=False)
         self.asked[token] = (root or message, person)
         if root is None:
             self.roots.append(message)
+        if not is_lost:
+            self.slack.publish(message.events)
 
     async def keep_clicking(self):
         while True:

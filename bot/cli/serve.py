@@ -5,12 +5,10 @@ def serve() -> None:
     settings = load_settings()
     check_for_serving(settings)  # before the slow imports, so that a mistake is reported at once
 
-    import asyncio
-
     from bot.logs import configure_logging
-    from bot.service import serve_until_signalled
+    from bot.service import run_until_signalled
     from graph.config.loading import load_config
 
     config = load_config(settings.tower_config)
     configure_logging(settings.tower_log_level)
-    asyncio.run(serve_until_signalled(settings, config))
+    run_until_signalled(settings, config)

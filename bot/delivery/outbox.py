@@ -29,21 +29,23 @@ _OR_REPLACE = """
         due_at = CASE WHEN outbox.failures > 0 AND outbox.due_at IS NOT NULL THEN outbox.due_at
                       ELSE greatest(now(), outbox.sent_at + %(gap)s) END
 """
+SHOW = _INSERT + _OR_REPLACE
+"""`show` as SQL, for a caller that makes it part of a larger statement. `row` gives its parameters."""
 
 
 async def show(conn: Connection, thread_id: str, key: str, notice: Notice) -> None:
     """Post a message, or bring the one that has this key up to date."""
-    await conn.execute(_INSERT + _OR_REPLACE, _row(thread_id, key, notice))
+    await conn.execute(SHOW, row(thread_id, key, notice))
 
 
 async def send_once(
     conn: Connection, thread_id: str, key: str, notice: Notice, *, delay: timedelta = timedelta()
 ) -> None:
     """A second notice with the same key is dropped, so a step that is repeated says nothing twice."""
-    await conn.execute(_INSERT + "DO NOTHING", _row(thread_id, key, notice) | {"delay": delay})
+    await conn.execute(_INSERT + "DO NOTHING", row(thread_id, key, notice) | {"delay": delay})
 
 
-def _row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
+def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
     lane, is_ordered = _lane(ThreadKey.parse(thread_id).channel, notice)
     rank = Rank.URGENT
     if isinstance(notice, Progress):

@@ -1,6 +1,7 @@
 """Store each message once, and decide whether it is meant for the bot."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb
@@ -34,11 +35,25 @@ class Inbox:
     config: Config
     identity: Identity
     controls: Controls
+    _arriving: dict[str, tuple[Message, asyncio.Task[None]]] = field(default_factory=dict)
+
+    def is_busy(self) -> bool:
+        return bool(self._arriving)
 
     async def receive(self, message: Message, *, may_start: bool = True) -> None:
         """When this returns, the message is committed or is none of our business."""
         if not serves_channel(self.config.access, message.thread.channel):
             return
+        # A mention's two events come together, and can share one transaction.
+        key = f"{message.thread.id}:{message.ts}:{may_start}"
+        twin, storing = self._arriving.get(key, (None, None))
+        if storing is None or twin != message:
+            storing = asyncio.create_task(self._store(message, may_start))
+            self._arriving[key] = (message, storing)
+            storing.add_done_callback(lambda _: self._arriving.pop(key, None))
+        await asyncio.shield(storing)
+
+    async def _store(self, message: Message, may_start: bool) -> None:
         calls_us = may_start and self._calls_us(message)
         if not calls_us and not await self._is_in_our_thread(message):
             return

@@ -4,7 +4,7 @@ The thread's job does this, and not the listener, so that no summary is being wr
 """
 
 from bot.database.rows import fetch_all
-from bot.runs.checkpoints import erase_checkpoints
+from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
 from graph.postgres import Connection
 from graph.thread import history
@@ -33,4 +33,4 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     )
     # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
     if not await open_runs(conn, thread_id):
-        await erase_checkpoints(conn, [thread_id])
+        await erase_checkpoints(conn, thread_id)

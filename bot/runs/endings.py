@@ -16,7 +16,7 @@ async def answer(conn: Connection, run: Run, reply: Answer) -> None:
     people = await _people_in(conn, run.thread_id) if "@" in text else []
     await send_answer(conn, run.thread_id, run.id, text, people=people)
     await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
-    await conn.execute("UPDATE runs SET route = %s WHERE id = %s", [list(reply.route), run.id])
+    run.route = list(reply.route)
     await set_state(conn, run, "done")
 
 

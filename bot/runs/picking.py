@@ -51,7 +51,8 @@ async def extend_request(conn: Connection, run: Run, series_gap: timedelta) -> N
     sequel = await sequel_of(conn, run, series_gap)
     await _take(conn, run.thread_id, sequel)
     await conn.execute(
-        "UPDATE runs SET refs = refs || %s, request = NULL, attempts = 0 WHERE id = %s", [sequel, run.id]
+        "UPDATE runs SET refs = refs || %s, request = NULL, attempts = 0, tokens = %s WHERE id = %s",
+        [sequel, run.tokens, run.id],
     )
 
 

@@ -8,6 +8,7 @@ from bot.approvals import store as approvals
 from bot.database.rows import fetch_all, fetch_one
 from bot.delivery.outbox import show
 from bot.notices import Progress, RunState, StepRecord
+from bot.runs.pruning import prune_checkpoints
 from bot.thread_ids import ThreadKey
 from graph.postgres import Connection
 
@@ -33,6 +34,7 @@ class Run(BaseModel):
     attempts: int
     tokens: int
     token_limit: int | None
+    route: list[str]
     stopped_by: str | None
     started_at: datetime
     ended_at: datetime | None
@@ -46,6 +48,17 @@ class Run(BaseModel):
     @property
     def is_open(self) -> bool:
         return self.state in ("running", "paused")
+
+    def card(self, steps: list[StepRecord]) -> tuple[str, Progress]:
+        """The progress card's key in the outbox, and what it is to show."""
+        return f"progress:{self.id}", Progress(
+            run_id=self.id,
+            state=self.state,
+            steps=steps,
+            started_at=self.started_at,
+            ended_at=self.ended_at,
+            stopped_by=self.stopped_by,
+        )
 
 
 async def load_run(conn: Connection, run_id: int) -> Run | None:
@@ -64,28 +77,17 @@ async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: 
     run.state, run.stopped_by = state, stopped_by
     [row] = await fetch_all(
         conn,
-        "UPDATE runs SET state = %s, stopped_by = %s, ended_at = CASE WHEN NOT %s THEN now() END"
-        " WHERE id = %s RETURNING ended_at",
-        [state, stopped_by, run.is_open, run.id],
+        "UPDATE runs SET state = %s, stopped_by = %s, tokens = %s, route = %s,"
+        " ended_at = CASE WHEN NOT %s THEN now() END WHERE id = %s RETURNING ended_at",
+        [state, stopped_by, run.tokens, run.route, run.is_open, run.id],
     )
     run.ended_at = row["ended_at"]
-    await show_progress(conn, run)
+    if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):  # a direct reply has no card
+        await show(conn, run.thread_id, *run.card(steps))
+    if not run.is_open:
+        await prune_checkpoints(conn, run.thread_id, side=run.is_side)
     if reason := _WHY_CARDS_CLOSE.get(state):
         await approvals.close_all(conn, run.id, by=stopped_by, reason=reason)
-
-
-async def show_progress(conn: Connection, run: Run) -> None:
-    """A run with no steps, such as a direct reply, has no card."""
-    if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):
-        progress = Progress(
-            run_id=run.id,
-            state=run.state,
-            steps=steps,
-            started_at=run.started_at,
-            ended_at=run.ended_at,
-            stopped_by=run.stopped_by,
-        )
-        await show(conn, run.thread_id, f"progress:{run.id}", progress)
 
 
 async def steps_of(conn: Connection, run_id: int, *, detail_chars: int | None = None) -> list[StepRecord]:

@@ -24,7 +24,8 @@ from bot.runs.checkpoints import FencedSaver
 from bot.runs.deletions import erase_deleted
 from bot.runs.host import NeedsApproval, RequestGrew, RunHost
 from bot.runs.picking import extend_request, has_work, next_run
-from bot.runs.run import Run, set_state, steps_of
+from bot.runs.run import CARD_DETAIL_CHARS, Run, set_state, steps_of
+from bot.runs.steps import StepLog
 from bot.slack.client import SlackTrouble
 from bot.slack.directory import Directory, Person
 from bot.threads import Lease, Replaced, raise_epoch
@@ -141,7 +142,8 @@ class Runner:
                     await endings.answer(conn, run, result)
                 else:
                     await set_state(conn, run, "paused")
-        await saver.aprune([turn.checkpoint_thread], strategy="delete" if run.is_side else "keep_latest")
+        if run.state == "paused":
+            await saver.aprune([run.thread_id])
 
     async def _turn(self, run: Run, person: Person) -> Turn:
         workspace, channel, _ = run.thread
@@ -163,12 +165,10 @@ class Runner:
         if run.is_resumed:
             async with self.pool.connection() as conn:
                 cards = await approvals.where(conn, "run_id = %s", run.id)
-                steps = await steps_of(conn, run.id, detail_chars=0)
+                steps = await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS)
         gate = Gate(self.config, self.directory, self.ledger, lease, run.id, run.requester)
         proposed_calls = {card.call_id for card in cards}
-        return RunHost(
-            lease, run, gate, self.config.limits, proposed_calls, has_shown_work=bool(cards or steps)
-        )
+        return RunHost(lease, run, gate, self.config.limits, proposed_calls, StepLog(lease, run, steps))
 
     async def _pending(self, run: Run) -> tuple[str, ...]:
         async with self.pool.connection() as conn:
