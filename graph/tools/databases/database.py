@@ -55,7 +55,9 @@ _KNOCK_ON_EFFECTS = """
                    WHEN 'delete' THEN confdeltype WHEN 'update' THEN confupdtype END IN ('c', 'n', 'd')
                ORDER BY 1
            ),
-           EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass(%(table)s) AND NOT tgisinternal)
+           EXISTS (
+               SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass(%(table)s) AND NOT tgisinternal
+           )
 """
 
 
@@ -139,8 +141,8 @@ class Database:
                     [(*_, is_superuser)] = await (await conn.execute(_BEGIN, limits)).fetchall()
                     if is_superuser:
                         raise ToolError(
-                            f"The database {self.name} is not used, because its role is a superuser or has such"
-                            " powers. Whoever runs the bot must give it a role with only the grants it needs."
+                            f"The database {self.name} is not used, because its role has a superuser's"
+                            " powers. Whoever runs the bot must give it a role with only the grants needed."
                         )
                     yield conn
             except (TimeoutError, psycopg.errors.QueryCanceled):

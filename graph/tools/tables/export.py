@@ -66,7 +66,7 @@ def export_xlsx(query: Query, max_bytes: int) -> Made:
         # With a fixed date the same rows give the same bytes, so a repeated step uploads nothing new.
         book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        formats = {
+        formats: dict[type, object] = {
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }

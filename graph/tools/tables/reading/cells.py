@@ -47,6 +47,8 @@ class Grid:
     """Semicolons suggest decimal commas and day-first dates, where the values leave it open."""
     has_real_numbers: bool = False
     """The format has numbers of its own, and they were written here with a decimal point."""
+    padding: str = PADDING
+    """The kinds of space that occur at all. Each is a check on every cell of text."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from graph.tools.tables.names import identifier, literal, snake_case
 from graph.tools.tables.reading.cells import MISSING, PADDING, Grid, Reading, quoted
-from graph.tools.tables.reading.dates import survey_dates
+from graph.tools.tables.reading.dates import ISO_DATE, survey_dates
 from graph.tools.tables.reading.numbers import looks_numeric, number_in, survey_numbers
 
 # Digits under these headers are labels: version 1.10 is not 1.1.
@@ -14,6 +14,14 @@ _LABEL_HEADER = re.compile(
     r"(^|_)(version|ver|ip|phone|telephone|tel|fax|zip|zipcode|postcode|postal|plz|isbn)"
     r"(_(no|number|code|address))?$|(版本|电话|手机|邮编|身份证)号?码?$"
 )
+_DATE_HEADER = re.compile(r"(^|_)(date|day|datum|time|timestamp|ts|at|created|updated)($|_)|日期|时间")
+# These are as likely to be plain numbers, so the agent decides.
+_DATE_NUMBERS = {
+    r"[2-6][0-9]{4}(\.[0-9]+)?": ("Excel dates", "DATE '1899-12-30' + to_seconds(round(@ * 86400))"),
+    "(19|20)[0-9]{2}[01][0-9][0-3][0-9]": ("dates", "strptime(@::VARCHAR, '%Y%m%d')"),
+    "1[0-9]{9}": ("Unix times", "to_timestamp(@)"),
+    "1[0-9]{12}": ("Unix times in milliseconds", "epoch_ms(@)"),
+}
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
 _TO_NARROW = str.maketrans(_WIDE, _NARROW)
 
@@ -46,18 +54,21 @@ class Column:
     def is_padded(self) -> bool:
         return any(value != value.strip(PADDING) for value in self.sample)
 
-    def sql(self) -> tuple[str, str]:
+    def sql(self, padding: str) -> tuple[str, str]:
         """The converted value, and the condition under which a row contradicts the proposal."""
         text = f"nullif(trim({self.source}, {literal(PADDING)}), '')" if self.is_padded else self.source
         if self.reading.pattern is None:
-            ends = [f"{end}({text}, {literal(space)})" for end in ("prefix", "suffix") for space in PADDING]
-            return text, "false" if self.is_padded else " OR ".join(ends)
+            ends = [f"{end}({text}, {literal(space)})" for end in ("prefix", "suffix") for space in padding]
+            return text, " OR ".join(ends) if ends and not self.is_padded else "false"
         is_present = f"{text} IS NOT NULL" + "".join(f" AND {text} <> {literal(m)}" for m in self.markers)
         if not self.values:
             return text, is_present
         if any(not value.isascii() and value != value.translate(_TO_NARROW) for value in self.sample):
             text = f"translate({text}, '{_WIDE}', '{_NARROW}')"
         fits = f"regexp_full_match({text}, {literal(self.reading.pattern)})"
+        if self.reading.pattern == ISO_DATE:
+            # Half the cost, and the cast checks the digits.
+            fits = f"{text} LIKE '____-__-__' AND {text} >= '0'"
         value = f"CASE WHEN {fits} THEN {self.reading.sql.replace('@', text)} END"
         return value, f"{is_present} AND ({value}) IS NULL"
 
@@ -65,6 +76,11 @@ class Column:
         hints = [self.reading.hint] if self.reading.hint else []
         if self.reading.pattern and self.markers:
             hints.append(f"In {quoted(self.name)}, {' and '.join(map(quoted, self.markers))} became NULL.")
+        if _DATE_HEADER.search(snake_case(self.name)) and (values := self.values):
+            for shape, (meaning, sql) in _DATE_NUMBERS.items():
+                if all(re.fullmatch(shape, value) for value in values):
+                    conversion = sql.replace("@", identifier(self.name))
+                    hints.append(f"{quoted(self.name)} may hold {meaning}; if so, use {conversion}.")
         return hints
 
 
@@ -78,7 +94,7 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
         for survey, column in zip(numbers, columns, strict=True)
         if survey and survey.settled_mark and not _is_label(column)
     }
-    marks = {"."} if grid.has_real_numbers and "," not in marks else marks
+    marks |= {"."} if grid.has_real_numbers else set()
     orders = {survey.is_day_first for survey in dates if survey and survey.is_day_first is not None}
     mark = next(iter(marks)) if len(marks) == 1 else "," if grid.leans_european else "."
     day_first = next(iter(orders)) if len(orders) == 1 else grid.leans_european or mark == ","
@@ -92,8 +108,8 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
         elif _is_label(column):
             column.reading = Reading()
         elif as_numbers:
-            # In a file with semicolons, 1.234 stays doubtful even beside a 2.5.
-            is_assumed = len(marks) != 1 or (grid.leans_european and mark == ".")
+            # It stays doubtful if the other columns and the separator disagree.
+            is_assumed = len(marks) != 1 or grid.leans_european != (mark == ",")
             column.reading = as_numbers.reading(column.name, mark, is_assumed=is_assumed)
         elif as_dates:
             column.reading = as_dates.reading(column.name, day_first, is_assumed=len(orders) != 1)
@@ -111,12 +127,15 @@ def kind_of(value: str) -> str:
 
 
 def _is_label(column: Column) -> bool:
+    if re.search("month|period|月", column.name, re.IGNORECASE):
+        # 2026.10 is October.
+        return all(re.fullmatch(r"(19|20)[0-9]{2}\.(0[1-9]|1[0-2])", value) for value in column.values)
     return bool(_LABEL_HEADER.search(snake_case(column.name)))
 
 
 def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
     """Text, with a warning if the column was evidently meant to hold numbers or dates."""
-    kinds = {value: kind_of(value) for value in sorted(values)[:: len(values) // 4_000 + 1]}
+    kinds = {value: kind_of(value) for value in sorted(values)[:: len(values) // 200 + 1]}
     counts = Counter(kinds.values())
     kind = "number" if counts["number"] >= counts["date"] else "date"
     usual = [value for value in kinds if kinds[value] == kind]

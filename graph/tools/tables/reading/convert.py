@@ -11,10 +11,10 @@ import duckdb
 
 from graph.tools.tables.engine import Session
 from graph.tools.tables.names import column_names, identifier, literal
-from graph.tools.tables.reading.cells import Grid, Row, check_width, quoted
+from graph.tools.tables.reading.cells import PADDING, Grid, Row, check_width, quoted
 from graph.tools.tables.reading.columns import Column, propose_readings
 
-SAMPLE_ROWS = 1_000
+SAMPLE_ROWS = 500
 _MISFIT = "a value does not fit its column"
 _PATIENCE = 8
 _DUCKDB_LINE_BYTES = 2_000_000
@@ -57,7 +57,7 @@ def convert(source: str, grid: Grid, sample: list[Row], session: Session, target
     passes = 0
     while True:
         propose_readings(columns, grid)
-        if _write(source, columns, session, target):
+        if _write(source, columns, grid.padding, session, target):
             break
         passes += 1
         _learn_from_misfits(source, columns, session, give_up=passes > _PATIENCE)
@@ -67,10 +67,10 @@ def convert(source: str, grid: Grid, sample: list[Row], session: Session, target
         grid.remarks.hints.append(f"Spaces around values were trimmed in {', '.join(padded[:10])}.")
 
 
-def _write(source: str, columns: list[Column], session: Session, target: Path) -> bool:
+def _write(source: str, columns: list[Column], padding: str, session: Session, target: Path) -> bool:
     selected = []
     for column in columns:
-        value, is_misfit = column.sql()
+        value, is_misfit = column.sql(padding)
         check = f"CASE WHEN {is_misfit} THEN error('{_MISFIT}') END"
         # Where the value converts, `coalesce` spares the check, which would convert it again.
         is_typed = bool(column.reading.pattern)
@@ -91,7 +91,8 @@ def _write(source: str, columns: list[Column], session: Session, target: Path) -
 
 def _learn_from_misfits(source: str, columns: list[Column], session: Session, *, give_up: bool) -> None:
     misfits = [
-        f"CASE WHEN {column.sql()[1]} THEN {column.source} END AS {column.source}" for column in columns
+        f"CASE WHEN {column.sql(PADDING)[1]} THEN {column.source} END AS {column.source}"
+        for column in columns
     ]
     extremes = [f"list_concat(min({column.source}, 50), max({column.source}, 50))" for column in columns]
     [found] = session.connection.execute(

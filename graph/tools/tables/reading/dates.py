@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from graph.tools.tables.names import identifier, literal
 from graph.tools.tables.reading.cells import Reading, quoted
 
-_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
 _OFFSET = "(?:Z| UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_ISO = re.compile(f"{_ISO_DATE}(?:({_ISO_TIME})({_OFFSET})?)?")
+_ISO = re.compile(f"{ISO_DATE}(?:({_ISO_TIME})({_OFFSET})?)?")
 _CLOCK = re.compile(r"(,? |T)[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?( ?[AaPp][Mm])?$")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _FULL_MONTH = "january|february|march|april|june|july|august|september|october|november|december"
@@ -50,7 +50,7 @@ class Dates:
         is_open = self.is_day_first is None
         day_first = day_first if is_open else bool(self.is_day_first)
         kind = "TIMESTAMPTZ" if self.has_offset else "TIMESTAMP" if self.has_time else "DATE"
-        iso = _ISO_DATE + (f"(?:{_ISO_TIME}{f'{_OFFSET}?' * self.has_offset})?" if self.has_time else "")
+        iso = ISO_DATE + (f"(?:{_ISO_TIME}{f'{_OFFSET}?' * self.has_offset})?" if self.has_time else "")
         sql = f"TRY_CAST(@ AS {kind})"
         if self.has_offset:
             sql = rf"TRY_CAST(regexp_replace(@, '^(.{{16}})([-+Z ].*)$', '\1:00\2') AS {kind})"

@@ -12,7 +12,7 @@ import duckdb
 from graph.tools.tables.engine import Session
 from graph.tools.tables.manifest import Remarks
 from graph.tools.tables.names import literal
-from graph.tools.tables.reading.cells import Grid, Row, Unreadable, cell_at, filled, row_list
+from graph.tools.tables.reading.cells import PADDING, Grid, Row, Unreadable, cell_at, filled, row_list
 from graph.tools.tables.reading.convert import SAMPLE_ROWS, convert, convert_grid, csv_source
 from graph.tools.tables.reading.header import find_header
 from graph.tools.tables.reading.layout import RULE, lay_out
@@ -89,7 +89,7 @@ def _read_tidy(
     if width < 2 or not sample or "\n" in preamble or "\r" in preamble:
         return None
     tail_misquoted: list[int] = []
-    tail = [row for row in _parse(_lines(content[-16_384:])[1:], delimiter, tail_misquoted) if row]
+    tail = [row for row in _parse(_lines(content[-8_192:])[1:], delimiter, tail_misquoted) if row]
     is_unused = (not any(cell_at(row, index) for row in [header.labels, *sample]) for index in range(width))
     if not tail or len(filled(tail[-1])) < 2 or lacks_labels(tail[-1], sample[:25]) or any(is_unused):
         return None
@@ -109,6 +109,7 @@ def _read_tidy(
         f" WHERE CASE WHEN regexp_full_match({first_cell}, {untidy}) THEN error('untidy') ELSE true END)"
     )
     grid = Grid(header.labels, [], remarks, leans_european=delimiter == ";")
+    grid.padding = "".join(space for space in PADDING if space.encode()[:1] in content)
     try:
         convert(source, grid, sample, session, target)
     except (duckdb.InvalidInputException, duckdb.ConversionException):

@@ -1,7 +1,9 @@
 """Read one file into Parquet tables beside it. The content decides the format, more than the name."""
 
+import gc
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -36,7 +38,7 @@ def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
     # These files may well be prose or code, and then it is no failure that they hold no table.
     may_be_prose = PurePosixPath(name).suffix.lower() in ("", ".txt")
     warnings: list[str] = []
-    with open_session(cache_dir) as session:
+    with open_session(cache_dir) as session, _collector_paused():
         try:
             tables = _read_tables(source, name, session, warnings, may_be_prose=may_be_prose)
         except ToolError as error:
@@ -52,6 +54,16 @@ def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
         except duckdb.Error as error:
             raise ToolError(f"{name} cannot be read: {session.explain(error).splitlines()[0]}") from None
     return Manifest([replace(tables[0], part="")] if len(tables) == 1 else tables, warnings)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and the collector would go through millions of them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _read_tables(

@@ -34,6 +34,8 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
     position = 0
     for candidate in range(1, min(len(top), _DEEPEST_HEADER)):
         above = [rows[index] for index in top[:candidate]]
+        if _is_a_table(above):
+            break
         after_gap = top[candidate] > top[candidate - 1] + 1
         if _outranks(rows[top[candidate]], above, below(candidate), after_gap=after_gap):
             position = candidate
@@ -69,6 +71,14 @@ def column_kinds(rows: list[Row], width: int) -> list[str]:
         del counts["empty"]
         kinds.append(counts.most_common(1)[0][0] if counts else "empty")
     return kinds
+
+
+def _is_a_table(rows: list[Row]) -> bool:
+    """Whether the rows are too much like records to be a preamble, whatever follows them."""
+    records = [cells for cells in map(filled, rows) if len(cells) > 1 and not cells[0].endswith((":", "："))]
+    records = [cells for cells in records if not cells[0].startswith("# ")]
+    with_numbers = [cells for cells in records if any(kind_of(cell) == "number" for cell in cells)]
+    return len(records) > 8 or (len(with_numbers) > 1 and records[0] is not with_numbers[0])
 
 
 def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) -> bool:
@@ -124,7 +134,7 @@ def _has_numeric_labels(row: Row, below: list[Row]) -> bool:
     steps = {int(after) - int(before) for before, after in pairwise(numbers.values())}
     if all(_YEAR.fullmatch(cell) for cell in numbers.values()):
         under = [cell for other in below for column in numbers if (cell := cell_at(other, column))]
-        return steps in ({1}, {-1}) or not all(_YEAR.fullmatch(cell) for cell in under)
+        return steps in ({1}, {-1}, {5}, {10}) or not all(_YEAR.fullmatch(cell) for cell in under)
     return steps == {1} and len(numbers) >= 3 and (0 not in numbers or numbers[0] == "0")
 
 

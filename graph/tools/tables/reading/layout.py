@@ -8,7 +8,7 @@ from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, fi
 from graph.tools.tables.reading.header import find_header
 from graph.tools.tables.reading.totals import find_totals, has_total_label
 
-RULE = "[-=_]{3,}[-=_+| ]*"
+RULE = "[-=_`]{3,}[-=_+| ]*"
 _RULE = re.compile(RULE)
 _FOOTNOTE = re.compile(
     r"[*†©]|\([0-9]+ rows?|(source|notes?|quelle|generated|exported|printed|end of)\b"
@@ -73,6 +73,7 @@ def _count_footnotes(rows: list[Row], kept: list[int]) -> int:
         if len(filled(row)) > 1 or not row[0].strip() or has_total_label(row):
             break
         is_after_gap = not filled(rows[kept[position] - 1]) and " " in row[0].strip()
+        is_after_gap &= len(filled(rows[previous])) > 1
         if is_after_gap or has_total_label(rows[previous]) or _FOOTNOTE.match(row[0]):
             count = len(kept) - position
     return count

@@ -56,7 +56,9 @@ class Numbers:
     def settled_mark(self) -> str | None:
         if len(self.marks) == 1:
             return next(iter(self.marks))
-        return "." if self.symbol in ("$", "£", "¥", "￥", "元") else None
+        # $1,234 is a thousand and more. So is $1.234 in some countries, and that stays open.
+        separators = set("".join(self.bodies)) & set(_OTHER)
+        return "." if separators == {","} and self.symbol in ("$", "£", "¥", "￥", "元") else None
 
     def reading(self, name: str, mark: str, *, is_assumed: bool) -> Reading:
         """`mark` applies only if the values leave it open."""

@@ -1,7 +1,9 @@
 """JSON and JSON Lines. Nested objects become columns such as `address_city`; lists stay JSON text."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from graph.text import storable
@@ -9,6 +11,10 @@ from graph.tools.tables.manifest import Remarks
 from graph.tools.tables.names import claim
 from graph.tools.tables.reading.cells import Grid, Row, Unreadable, check_width, quoted, row_list
 from graph.tools.tables.reading.layout import lay_out
+
+# People who edit JSON by hand leave a comma after the last member.
+_COMMA_AT_END = re.compile(r",\s*[]}]")
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[]}])')
 
 
 def read_json(text: str, warnings: list[str]) -> Iterator[Grid]:
@@ -47,15 +53,25 @@ def _parse(text: str, warnings: list[str]) -> Any:
         return members
 
     decoder = json.JSONDecoder(object_pairs_hook=keep_repeats, strict=False)
+
+    def decode(document: str) -> Any:
+        try:
+            return decoder.decode(document)
+        except json.JSONDecodeError:
+            with suppress(json.JSONDecodeError):
+                if _COMMA_AT_END.search(document):
+                    return decoder.decode(_STRING_OR_LAST_COMMA.sub(r"\1", document))
+            raise
+
     documents, broken, problem = [], [], None
     try:
-        documents.append(decoder.decode(text))
+        documents.append(decode(text))
     except json.JSONDecodeError as error:
         problem = f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})."
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(re.split("\r\n?|\n", text), 1):
             try:
                 if line.strip():
-                    documents.append(decoder.decode(line.rstrip().removesuffix(",")))
+                    documents.append(decode(line.rstrip().removesuffix(",")))
             except json.JSONDecodeError:
                 broken.append(number)
     if problem and (

@@ -16,6 +16,7 @@ _WORDS = (
 TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
 _MAYBE_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
 _TOTAL = re.compile(f"(?:{_WORDS}) ?[:：]?", re.IGNORECASE)
+_STATISTIC = re.compile("(average|avg|mean|median|min|max|count|durchschnitt|平均值?)[:：]?", re.IGNORECASE)
 # Also a company and a surname.
 _COULD_BE_A_NAME = ("total", "sum", "suma")
 
@@ -92,6 +93,9 @@ def find_totals(rows: list[Row], width: int) -> tuple[list[int], list[int]]:
         if is_total:
             totals.add(index)
             section_start = index + 1
+    while totals and section_start < len(rows) and _STATISTIC.fullmatch(filled(rows[section_start])[0]):
+        totals.add(section_start)
+        section_start += 1
     return sorted(totals), doubtful
 
 
@@ -99,4 +103,6 @@ def lacks_labels(row: Row, others: list[Row]) -> bool:
     """Whether the row is empty in every column of text or dates, as an unlabelled total is."""
     kinds = column_kinds(others, max(map(len, others), default=0))
     labelled = [column for column, kind in enumerate(kinds) if kind in ("text", "date")]
+    # Years and ids label their rows as well.
+    labelled = labelled or [0] * (len(kinds) > 1 and all(cell_at(other, 0) for other in others))
     return bool(labelled) and not any(cell_at(row, column) for column in labelled)

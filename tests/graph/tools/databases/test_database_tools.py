@@ -183,16 +183,19 @@ async def test_a_slow_query_is_stopped(owner_url):
     [
         ("UPDATE orders SET total = 0 WHERE state = 'open';", 2),
         (
-            "update public.orders as o set state = (total is distinct from 1)::text where o.state like '100%' -- why",
+            "update public.orders as o set state = (total is distinct from 1)::text"
+            " where o.state like '100%' -- why",
             1,
         ),
         ("UPDATE orders SET state = total IS DISTINCT FROM 1", 3),
         (
-            "UPDATE orders o SET total = (SELECT 1 FROM lines WHERE false) FROM lines l WHERE l.order_id = o.id",
+            "UPDATE orders o SET total = (SELECT 1 FROM lines WHERE false)"
+            " FROM lines l WHERE l.order_id = o.id",
             2,
         ),
         (
-            "WITH old AS (SELECT 1 AS id) DELETE FROM orders USING old JOIN orders b USING (id) WHERE orders.id = b.id",
+            "WITH old AS (SELECT 1 AS id)"
+            " DELETE FROM orders USING old JOIN orders b USING (id) WHERE orders.id = b.id",
             1,
         ),
         ("DELETE FROM ONLY orders WHERE state = '北京; where'", 0),

@@ -1,5 +1,5 @@
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import duckdb
 import pytest
@@ -9,7 +9,8 @@ from graph.thread.files import ThreadFiles
 from graph.tools.cache import erase_cached
 from graph.tools.tables import table_tools
 from graph.tools.tables.reading.files import read_file
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool
+from tests.support.desk import recording_desk
 
 
 @dataclass
@@ -18,18 +19,10 @@ class Thread:
 
     files: ThreadFiles
     tools: dict[str, Tool]
-    told: dict[str, str] = field(default_factory=dict)
-    uploads: list = field(default_factory=list)
 
-    @property
-    def desk(self):
-        async def tell(key, text):
-            self.told.setdefault(key, text)
-
-        async def upload(file):
-            self.uploads.append(file)
-
-        return Desk(self.files, tell, upload)
+    def __post_init__(self):
+        self.desk = recording_desk(self.files)
+        self.told, self.uploads = self.desk.told, self.desk.uploaded
 
     async def call(self, tool, **arguments):
         return await self.tools[tool].run(arguments, self.desk)

@@ -1,6 +1,7 @@
 import asyncio
 import csv
 import io
+import re
 import statistics
 from collections import defaultdict
 from datetime import date
@@ -34,6 +35,20 @@ async def test_the_agent_is_told_columns_types_counts_and_samples(thread):
     assert thread.told == {}
     totals = await thread.rows("SELECT region, sum(amount) FROM q3_sales_report GROUP BY 1 ORDER BY 1")
     assert totals == [["North", "0.3"], ["South", "5"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"id,day\na,45672\n", ["2025-01-15 00:00:00"]),
+        (b'id,cost\na,"$1,200"\nb,$3.5\nc,about 4\n', ["1200", "3.5", "NULL"]),
+        (b"id,due\na,02/01/2026\n", ["2026-01-02"]),
+    ],
+)
+async def test_the_sql_that_the_agent_is_advised_to_use_works(thread, content, expected):
+    await thread.files.add("odd.csv", content)
+    advice = re.search(r"use (.*END|.*\))", await thread.brief())[1]
+    assert await thread.rows(f"SELECT {advice} FROM odd") == [[value] for value in expected]
 
 
 async def test_tables_are_named_after_files_and_never_collide(thread):
@@ -202,7 +217,8 @@ async def test_answers_on_public_tables_match_plain_python(thread, name, group, 
         groups[key(row)].append(float(row[measure]))
     await thread.files.add(f"{name}.csv", content)
     rows = await thread.rows(
-        f"SELECT {group}, count(*), sum({measure}), median({measure}) FROM {name.replace('-', '_')} GROUP BY 1"
+        f"SELECT {group}, count(*), sum({measure}), median({measure})"
+        f" FROM {name.replace('-', '_')} GROUP BY 1"
     )
     assert {label: list(map(float, figures)) for label, *figures in rows} == {
         label: pytest.approx([len(values), sum(values), statistics.median(values)], rel=1e-10)

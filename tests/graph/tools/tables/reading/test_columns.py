@@ -60,6 +60,7 @@ def test_values_that_are_not_in_doubt_are_read_without_troubling_the_thread(read
         ("release", ["1.2.10", "2.1.11"]),
         ("contact", ["+4915112345678", "+14155550100"]),
         ("card", ["12345678901234567890123", "1"]),
+        ("month", ["2026.10", "2026.01"]),
         ("code", ["2E10", "3E5"]),
     ],
 )
@@ -77,6 +78,7 @@ def test_labels_that_look_like_something_else_stay_as_written(read, header, valu
         (["02/01/2026"], ",", [date(2026, 2, 1)], "02/01/2026 were assumed to be month first"),
         (["02/01/2026"], ";", [date(2026, 1, 2)], "assumed to be day first"),
         (["25/04/26"], ",", [date(2026, 4, 25)], "last two digits were assumed to be the year"),
+        (["$1.234"], ";", [1234], "assumed to be a thousands"),
         (["5%", "0.1"], ",", [0.05, 0.1], "mixes percentages"),
     ],
 )
@@ -103,7 +105,7 @@ def test_a_column_that_cannot_be_converted_whole_stays_text(read, values, reason
 
 
 def test_a_doubtful_column_follows_its_neighbours(read):
-    table = read('a,b,c,d\n1.234,"2,5",02/01/2026,25/01/2026\n')
+    table = read("a;b;c;d\n1.234;2,5;02/01/2026;25/01/2026\n")
     assert (table.rows, table.told) == ([(1234, 2.5, date(2026, 1, 2), date(2026, 1, 25))], "")
 
 

@@ -11,7 +11,6 @@ from tests.support.shared import DATA, needs_shared_data
 
 CLEAN = "region,qty,price\nNorth,3,1.5\nSouth,4,2.25\n"
 ROWS = [("North", 3, 1.5), ("South", 4, 2.25)]
-BODY = CLEAN.partition("\n")[2]
 
 
 @pytest.mark.parametrize(
@@ -31,12 +30,14 @@ BODY = CLEAN.partition("\n")[2]
         ("Sales, by region\nMade:,2026-01-01\n\n" + CLEAN, "above the header: rows 1, 2"),
         ("# exported, by hand, today, ok\n" + CLEAN, "above the header"),
         (CLEAN + "Total,7,3.75\n", "totals, so that sums do not count them twice: row 4"),
+        (CLEAN + "Total,7,3.75\nAverage,3.5,1.875\n", "rows 4, 5"),
         (CLEAN + "合计,7,\n", "totals"),
         (CLEAN + ",7,3.75\n", "totals"),
         (CLEAN + "Total sales,7,3.75\n\nSource: the till\n", "notes under the table: row 6"),
         (CLEAN.replace("South", "Subtotal,3,1.5\nSouth") + "Subtotal,4,2.25\nTotal,7,3.75\n", "rows 3, 5, 6"),
         (CLEAN.replace("South", "region,qty,price\nSouth"), "a repeat of the header: row 3"),
         (CLEAN.replace("North", "---,---,---\nNorth"), "a ruled line"),
+        (f"```csv\n{CLEAN}```\n", "a ruled line"),
         (CLEAN.replace("North", ",pcs,EUR\nNorth"), "units: row 2"),
     ],
 )
@@ -112,6 +113,8 @@ def test_headers(read, content, columns):
             "Kept as data: row 4",
         ),
         ("item,sales\nSoap,5\nGel,4\nTotal Care,7\n", [("Soap", 5), ("Gel", 4), ("Total Care", 7)], ""),
+        ("year,sales\n2024,5\n2025,7\n,12\n", [(2024, 5), (2025, 7)], "totals"),
+        ("a,b\nx,1\ny,2\n\nc,d\nz,3\n", [("x", "1"), ("y", "2"), ("c", "d"), ("z", "3")], "“d” is not a"),
         ("a,b\n", [], ""),
     ],
 )

@@ -32,6 +32,10 @@ def test_every_sheet_is_read_with_its_types(read_all):
     assert (second.part, second.columns) == ("人员", {"n": "BIGINT"})
 
 
+def test_a_real_number_is_not_reread_for_the_sake_of_text_beside_it(read):
+    assert read(workbook({"Sheet": [["a", "b"], [1.234, "2,5"]]}), "book.xlsx").rows == [(1.234, 2.5)]
+
+
 def test_the_old_excel_format_is_read(read_all):
     first, second = read_all((Path(__file__).parent / "two_sheets.xls").read_bytes(), "old.xls")
     assert first.rows == [("007", date(2026, 1, 2), 1.5)]
@@ -60,11 +64,12 @@ def test_merged_labels_reach_each_row_and_lost_cells_are_counted(read):
         ("a.json", '{"id": ["07", "08"], "at_x": [1.234, 2]}'),
         ("a.json", '[["id", "at_x"], ["07", 1.234], ["08", 2]]'),
         ("a.jsonl", '\ufeff{"id": "07", "at_x": 1.234}\r\n\r\n{"id": "08", "at_x": "2"}\r\n'),
+        ("a.jsonl", '{"id": "07", "at_x": 1.234}\r{"id": "08", "at_x": 2,}'),
         ("a.txt", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.xls", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.csv", workbook({"Sheet": [["id", "at_x"], ["07", 1.234], ["08", 2]]})),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_other_shapes_of_the_same_table(read, name, content):
     table = read(content, name)
