@@ -9,8 +9,10 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote, unquote
 
 from graph.errors import ToolError
@@ -21,6 +23,7 @@ MAX_CACHE_BYTES = 2 * 1024**3
 # Measuring the cache means walking it, so that is done once for each so many bytes added.
 _TRIM_EVERY_BYTES = 64 * 1024**2
 _IN_USE_SECONDS = 300
+_SMALL_BYTES = 64 * 1024
 _added_bytes = 0
 
 
@@ -32,17 +35,13 @@ async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> 
         if path.exists():
             return path
         with tempfile.NamedTemporaryFile(dir=path.parent) as partial:
-            async for chunk in files.chunks(file):
-                if len(chunk) < 65_536:
-                    partial.write(chunk)
-                else:
-                    await asyncio.to_thread(partial.write, chunk)
+            await _copy(files, file, partial)
             partial.flush()
             with suppress(FileExistsError):
                 os.link(partial.name, path)
     except OSError as error:
         raise ToolError(f"{file.name} could not be copied to the bot's disk: {error.strerror}.") from None
-    _added_bytes += max(file.size, 65_536)
+    _added_bytes += max(file.size, _SMALL_BYTES)
     if _added_bytes >= _TRIM_EVERY_BYTES:
         _added_bytes = 0
         await asyncio.to_thread(trim_cache, cache_dir)
@@ -94,6 +93,16 @@ def trim_cache(cache_dir: Path, limit: int = MAX_CACHE_BYTES) -> None:
         total -= size
         with suppress(OSError):
             folder.parent.rmdir()
+
+
+async def _copy(files: ThreadFiles, file: StoredFile, target: IO[bytes]) -> None:
+    if file.size <= _SMALL_BYTES:
+        target.write(await files.read(file))
+        return
+    # One thread writes the chunks in order while the next are fetched.
+    with ThreadPoolExecutor(1) as writer:
+        writes = [writer.submit(target.write, chunk) async for chunk in files.chunks(file)]
+        await asyncio.gather(*map(asyncio.wrap_future, writes))
 
 
 def _thread_folder(cache_dir: Path, thread_id: str) -> Path:
