@@ -3,7 +3,7 @@
 from bot.slack.client import SlackTrouble
 from bot.slack.directory import Directory, Person
 from bot.thread_ids import is_direct
-from graph.config.schema import AccessConfig
+from graph.config.schema import AccessConfig, Config
 
 
 def serves_channel(access: AccessConfig, channel: str) -> bool:
@@ -25,16 +25,18 @@ async def why_not_served(access: AccessConfig, directory: Directory, person: Per
     )
 
 
-async def allows_private_tools(
-    access: AccessConfig, directory: Directory, person: Person, channel: str
-) -> bool:
+async def allows_private_tools(config: Config, directory: Directory, person: Person, channel: str) -> bool:
+    if not (config.databases or config.mcp):
+        return False
     try:
         place = await directory.place(channel)
-    except SlackTrouble:
+    except SlackTrouble as trouble:
+        if trouble.is_passing:
+            raise
         return False  # it might be shared with outsiders
     exposures = {
         "shared_channels": place.is_shared or person.is_external,
         "dms": place.is_direct,
         "guests": person.is_guest,
     }
-    return all(exposure in access.private_tools for exposure, applies in exposures.items() if applies)
+    return all(exposure in config.access.private_tools for exposure, applies in exposures.items() if applies)

@@ -24,8 +24,10 @@ from bot.intake.clicks import Clicks
 from bot.intake.home import Home
 from bot.intake.inbox import Inbox
 from bot.intake.socket_mode import socket_mode
+from bot.runs.admission import Admission
 from bot.runs.briefing import Briefing
 from bot.runs.controls import Controls
+from bot.runs.fairness import Fairness
 from bot.runs.runner import Runner
 from bot.runs.worker import working
 from bot.settings import Settings, check_for_serving, reveal
@@ -69,8 +71,9 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
         controls = Controls(intake_pool, config, directory, decisions)
         inbox = Inbox(intake_pool, config, identity, controls)
         reader = ThreadReader(client, inbox)
+        admission = Admission(config, directory, Briefing(client, identity, directory, reader))
         runner = Runner(
-            pool, config, team, directory, Briefing(client, identity, directory, reader), Ledger(pool)
+            pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
         bolt = build_app(
             client,

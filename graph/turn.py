@@ -94,14 +94,14 @@ class Action:
     call_id: str
     """Unique in the thread, and the same each time the turn is taken again."""
     path: tuple[str, ...]
-    """The members from the root team down to the agent that wants this."""
+    """The members below the root team, down to the agent that wants this."""
     tool: str
     schema: dict[str, Any]
     arguments: Arguments
     preview: Callable[[Arguments], Awaitable[Preview]]
-    """Validates too. Raises only `ToolError`."""
+    """Validates too. A failure of the tool's own is a `ToolError`."""
     perform: Callable[[Arguments, dict[str, Any]], Awaitable[str]]
-    """Takes the approved arguments and their pins. Raises only `ToolError`."""
+    """Takes the approved arguments and their pins. A failure of the tool's own is a `ToolError`."""
 
 
 @dataclass(frozen=True)

@@ -43,3 +43,5 @@ CREATE TABLE file_chunks (
     content bytea NOT NULL,
     PRIMARY KEY (file_id, start)
 );
+-- Compressing would make storing a large file over three times as slow.
+ALTER TABLE file_chunks ALTER content SET STORAGE EXTERNAL;

@@ -7,6 +7,8 @@ CREATE TABLE runs (
     refs text[] NOT NULL,
     -- What the model reads. Null until the thread has been read and its files stored.
     request text,
+    -- Who the requester is and what they may use, as Slack said when the run began.
+    rights jsonb,
     state text NOT NULL DEFAULT 'running'
         CHECK (state IN ('running', 'paused', 'done', 'failed', 'stopped', 'deferred', 'refused')),
     -- A side turn answers a message while another run of the thread waits for approval.

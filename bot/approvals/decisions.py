@@ -5,7 +5,7 @@ lock, and only if the card is still the one that they saw.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -27,6 +27,7 @@ from graph.turn import Arguments, Preview
 
 # Slack gives up on a click after three seconds.
 _LOOK_UP_SECONDS = 2
+_EDIT_SECONDS = 2.5
 _TEAM_CHANGED = (
     "The team's set-up has changed since this was requested, so it can no longer run. Please ask again."
 )
@@ -34,6 +35,11 @@ _TEAM_CHANGED = (
 
 class Refused(Exception):
     """A click that does nothing. The message tells the person why, privately."""
+
+
+class Erased(Refused):
+    def __init__(self) -> None:
+        super().__init__("This request has been erased. Please ask again if it is still needed.")
 
 
 class Toolbox(Protocol):
@@ -68,6 +74,12 @@ class Decisions:
                 else:
                     await _vote(conn, approval, policy, click.user)
 
+    async def card(self, approval_id: int) -> Approval:
+        async with self.pool.connection() as conn:
+            if approval := await store.load(conn, approval_id):
+                return approval
+        raise Erased
+
     async def check_standing(self, click: Click) -> Approval:
         """The card, if this person may edit or reject it."""
         async with self._hearing(click) as approval:
@@ -82,24 +94,20 @@ class Decisions:
                     conn, approval, "rejected", by=click.user, reason=reason and storable(reason)
                 )
 
-    async def edit(self, click: Click, arguments: Arguments) -> None:
-        """Raises `ToolError` if the tool would not take these arguments."""
+    async def edit(self, click: Click, revise: Callable[[Approval], Arguments]) -> None:
+        """Raises `ToolError` if the tool would not take the revised arguments."""
         async with self._hearing(click) as approval:
-            await self._require_standing(click.user, approval)
-            before, arguments = approval.proposal, storable_json(arguments)
-            if arguments == before.arguments:
-                return
-            changes = {
-                "arguments": arguments,
-                "previous_arguments": before.arguments,
-                "revision": before.revision + 1,
-                "editor": click.user,
-                **storable_json(asdict(await self._preview(approval, arguments))),
-            }
-            proposal = Proposal.model_validate(dict(before) | changes)
-            policy = policy_for(self.config, approval.channel, proposal)
-            if obstacle := await why_impossible(self.directory, policy, {approval.requester, click.user}):
-                raise Refused(f"With your edit this could never be approved, so it was not saved. {obstacle}")
+            try:
+                async with asyncio.timeout(_EDIT_SECONDS):
+                    await self._require_standing(click.user, approval)
+                    arguments = storable_json(revise(approval))
+                    if arguments == approval.proposal.arguments:
+                        return
+                    proposal, policy = await self._revision(approval, arguments, click.user)
+            except TimeoutError:
+                raise ToolError(
+                    "Checking this took too long. Try again, or reject it and ask anew."
+                ) from None
             async with self._changing(click, approval) as (conn, approval):
                 earlier_voters = set(approval.votes) - {click.user}
                 approval.proposal, approval.policy, approval.votes = proposal, policy, []
@@ -141,24 +149,35 @@ class Decisions:
             return await why_impossible(self.directory, policy, approval.requesters)
         return None
 
-    async def _preview(self, approval: Approval, arguments: Arguments) -> Preview:
-        try:
-            async with asyncio.timeout(_LOOK_UP_SECONDS):
-                return await self.toolbox.preview(approval.thread_id, approval.proposal.tool, arguments)
-        except TimeoutError:
-            raise ToolError("Checking this took too long. Try again, or reject it and ask anew.") from None
+    async def _revision(
+        self, approval: Approval, arguments: Arguments, editor: str
+    ) -> tuple[Proposal, Policy]:
+        before = approval.proposal
+        preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
+        changes = {
+            "arguments": arguments,
+            "previous_arguments": before.arguments,
+            "revision": before.revision + 1,
+            "editor": editor,
+            **storable_json(asdict(preview)),
+        }
+        proposal = Proposal.model_validate(dict(before) | changes)
+        policy = policy_for(self.config, approval.channel, proposal)
+        if obstacle := await why_impossible(self.directory, policy, {approval.requester, editor}):
+            raise Refused(f"With your edit this could never be approved, so it was not saved. {obstacle}")
+        return proposal, policy
 
     @asynccontextmanager
     async def _hearing(self, click: Click) -> AsyncIterator[Approval]:
         """Yields the live card, and enters any refusal in the audit trail."""
-        async with self.pool.connection() as conn:
-            approval = await store.load(conn, click.approval_id)
+        approval = await self.card(click.approval_id)
         try:
             yield _live(approval, click)
+        except Erased:
+            raise
         except Refused as refusal:
-            if approval:
-                async with locked(self.pool, approval.thread_id) as conn:
-                    await audit.record(conn, approval, "refused", actor=click.user, note=str(refusal))
+            async with locked(self.pool, approval.thread_id) as conn:
+                await audit.record(conn, approval, "refused", actor=click.user, note=str(refusal))
             raise
 
     @asynccontextmanager
@@ -169,7 +188,7 @@ class Decisions:
 
 def _live(approval: Approval | None, click: Click) -> Approval:
     if approval is None:
-        raise Refused("This request has been erased, so there is nothing to decide.")
+        raise Erased
     if approval.state == "expired" or (
         approval.state == "pending" and approval.expires_at <= datetime.now(UTC)
     ):

@@ -30,6 +30,16 @@ class Ledger:
         self._under_way: set[asyncio.Task[None]] = set()
 
     async def perform(self, lease: Lease, approval: Approval, action: Action) -> None:
+        # Stopping the run must not cut an action off halfway, or its outcome would be unknown.
+        task = asyncio.create_task(self._see_through(lease, approval, action))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        await asyncio.shield(task)
+
+    async def finish(self, *, within: float) -> None:
+        await cancel(self._under_way, after=within)
+
+    async def _see_through(self, lease: Lease, approval: Approval, action: Action) -> None:
         began = time.monotonic()
         async with lease.transaction() as conn:
             current = await store.load(conn, approval.id)
@@ -39,16 +49,6 @@ class Ledger:
         if time.monotonic() - began > _SUSPICIOUS_PAUSE_SECONDS:
             async with self._pool.connection() as conn:
                 await lease.check(conn)
-        # Stopping the run must not cut an action off halfway, or its outcome would be unknown.
-        task = asyncio.create_task(self._see_through(approval, action))
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
-        await asyncio.shield(task)
-
-    async def finish(self, *, within: float) -> None:
-        await cancel(self._under_way, after=within)
-
-    async def _see_through(self, approval: Approval, action: Action) -> None:
         outcome, report = await _attempt(approval, action)
         while True:
             try:

@@ -5,7 +5,9 @@ import typer
 # A run counts as good when more people said so than said otherwise.
 _RATED_RUNS = """
     SELECT request, route, count(*) FILTER (WHERE is_good) AS good, count(*) FILTER (WHERE NOT is_good) AS bad
-    FROM runs JOIN ratings ON run_id = runs.id WHERE request <> '' GROUP BY runs.id ORDER BY runs.id
+    FROM runs JOIN ratings ON run_id = runs.id WHERE request <> '' AND NOT EXISTS (
+        SELECT FROM inbox WHERE thread_id = runs.thread_id AND ts = ANY(refs) AND state = 'deleted')
+    GROUP BY runs.id ORDER BY runs.id
 """
 
 

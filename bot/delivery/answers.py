@@ -1,6 +1,8 @@
 """Queue an answer of any length."""
 
+import asyncio
 from collections.abc import Collection
+from functools import partial
 
 from bot.delivery.outbox import send_once
 from bot.notices import AnswerFile, AnswerPart
@@ -8,13 +10,15 @@ from bot.views.markdown import split_markdown
 from graph.postgres import Connection
 
 MOST_MESSAGES = 4
+_QUICK_TO_SPLIT = 2000
 
 
 async def send_answer(
     conn: Connection, thread_id: str, run_id: int, markdown: str, *, people: Collection[str]
 ) -> None:
     """`people` are the only ones whom the answer may ping."""
-    parts = split_markdown(markdown, people=people)
+    split = partial(split_markdown, markdown, people=people)
+    parts = await asyncio.to_thread(split) if len(markdown) > _QUICK_TO_SPLIT else split()
     await send_parts(conn, thread_id, run_id, parts[:MOST_MESSAGES])
     if rest := parts[MOST_MESSAGES:]:
         whole = AnswerFile(run_id=run_id, markdown=markdown, unposted_parts=rest)

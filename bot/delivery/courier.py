@@ -11,7 +11,6 @@ from bot.database.rows import fetch_one
 from bot.delivery.parcels import Parcel
 from bot.notices import (
     AnswerFile,
-    AnswerPart,
     ApproverCall,
     DuplicateCheck,
     Seen,
@@ -58,7 +57,7 @@ class Courier:
                     channel=thread.channel,
                     thread_ts=thread.root if notice.in_thread else None,
                     user=notice.to,
-                    **messages.whisper(notice.text),
+                    **messages.line(notice.text),
                 )
             case ApproverCall():
                 call = messages.approver_call(notice, thread, self.identity.url)
@@ -72,26 +71,27 @@ class Courier:
         return None
 
     async def _show(self, notice: ThreadPost) -> str:
-        if self.parcel.ts:
-            await self._confirm_claim()
-            channel = self.parcel.thread.channel
-            await self.client.chat_update(channel=channel, ts=self.parcel.ts, **messages.render(notice))
-            return self.parcel.ts
+        parcel = self.parcel
         # Slack has no idempotency key, so a post of unknown fate is looked for by its metadata.
-        if self.parcel.was_in_doubt and (
-            copies := await self._copies(self.parcel.key, self.parcel.created_at)
+        if (
+            parcel.was_in_doubt
+            and not parcel.ts
+            and (copies := await self._copies(parcel.key, parcel.created_at))
         ):
-            self.is_stale = self.parcel.version > 1
+            self.is_stale = parcel.version > 1
             return copies[0]
         try:
-            return await self._post(notice, messages.render(notice))
+            return await self._put(notice, messages.render(notice))
         except SlackTrouble as trouble:
-            if isinstance(notice, AnswerPart) and trouble.code in _BLOCKS_REFUSED:
-                return await self._post(notice, messages.unformatted(notice))
-            raise
+            if trouble.code not in _BLOCKS_REFUSED:
+                raise
+        return await self._put(notice, messages.plainest(notice))
 
-    async def _post(self, notice: ThreadPost, message: Message) -> str:
+    async def _put(self, notice: ThreadPost, message: Message) -> str:
         await self._confirm_claim()
+        if self.parcel.ts:
+            await self.client.chat_update(channel=self.parcel.thread.channel, ts=self.parcel.ts, **message)
+            return self.parcel.ts
         reply = await self.client.chat_postMessage(
             channel=self.parcel.thread.channel,
             thread_ts=self.parcel.thread.root,
@@ -120,8 +120,10 @@ class Courier:
                 ticket["upload_url"], data=content, timeout=_UPLOAD_TIMEOUT, raise_for_status=True
             ):
                 pass
+        except aiohttp.ClientResponseError as error:
+            raise SlackTrouble(f"http_{error.status}", is_uncertain=error.status >= 500) from None
         except (aiohttp.ClientError, TimeoutError):
-            raise SlackTrouble("upload_failed", is_uncertain=True) from None
+            raise SlackTrouble("no_reply", is_uncertain=True) from None
         async with self.pool.connection() as conn:
             noted = await conn.execute(
                 "UPDATE outbox SET upload_id = %s WHERE id = %s AND claim = %s",

@@ -18,7 +18,7 @@ from bot.delivery.outbox import send_once
 from bot.delivery.parcels import Parcel
 from bot.delivery.throttle import Throttle
 from bot.logs import current_thread
-from bot.notices import AnswerFile, DuplicateCheck, Remark, Upload
+from bot.notices import AnswerFile, ApprovalCard, DuplicateCheck, Remark, Upload
 from bot.slack.client import Identity, SlackClient, SlackTrouble
 from bot.threads import locked
 from graph.postgres import Connection, Pool
@@ -30,6 +30,7 @@ _LONGEST_BACKOFF_SECONDS = 30
 # Long enough for a call that timed out on our side to have landed on Slack's.
 _DUPLICATE_CHECK_DELAY = timedelta(seconds=30)
 _FLUSH_SECONDS = 2
+_OUR_OWN_FAULT = "unexpected_error"
 
 
 class Dispatcher:
@@ -112,7 +113,7 @@ class Dispatcher:
             except Exception:
                 # A newer release may have written the row; its replicas will know what to do with it.
                 log.exception("could not deliver %s", parcel.key)
-                await self._on_trouble(parcel, SlackTrouble("unexpected_error", is_uncertain=True))
+                await self._on_trouble(parcel, SlackTrouble(_OUR_OWN_FAULT, is_uncertain=True))
             else:
                 await self._on_delivery(parcel, ts, is_stale=courier.is_stale)
 
@@ -145,29 +146,44 @@ class Dispatcher:
         await send_once(conn, parcel.thread_id, f"{parcel.key}:check:{parcel.claim}", check, delay=delay)
 
     async def _on_trouble(self, parcel: Parcel, trouble: SlackTrouble) -> None:
-        retry_in = None
-        if trouble.retry_after is not None:
-            self._throttle.refused(parcel.lane, trouble.retry_after)
-            retry_in = timedelta(seconds=trouble.retry_after)
-        elif trouble.is_passing or trouble.is_bad_token:
-            is_hopeless = parcel.failures > 100 and datetime.now(UTC) - parcel.created_at > _GIVE_UP_AFTER
-            backoff = min(0.25 * 2 ** min(parcel.failures, 10), _LONGEST_BACKOFF_SECONDS)
-            retry_in = None if is_hopeless else timedelta(seconds=backoff)
+        retry_in = _retry_delay(parcel, trouble)
         if trouble.retry_after is None:
             log.warning("%s: %s, %s", parcel.key, trouble.code, "will retry" if retry_in else "given up")
+        else:
+            self._throttle.refused(parcel.lane, trouble.retry_after)
         async with locked(self._pool, parcel.thread_id) as conn:
-            await parcels.failed(
-                conn, parcel, trouble.code, retry_in=retry_in, is_uncertain=trouble.is_uncertain
-            )
-            if retry_in is None and parcel.lane == "upload":
-                await self._make_up_for_upload(conn, parcel, trouble)
+            await parcels.failed(conn, parcel, trouble, retry_in)
+            if retry_in is None and not parcel.ts and trouble.code != _OUR_OWN_FAULT:
+                await _make_up_for(conn, parcel, trouble)
 
-    async def _make_up_for_upload(self, conn: Connection, parcel: Parcel, trouble: SlackTrouble) -> None:
-        match notice := parcel.notice:
-            case AnswerFile():
-                await send_parts(
-                    conn, parcel.thread_id, notice.run_id, notice.unposted_parts, start=MOST_MESSAGES
-                )
-            case Upload():
-                remark = Remark(text=f"I couldn't share {notice.name}: Slack refused it ({trouble.code}).")
-                await send_once(conn, parcel.thread_id, f"{parcel.key}:refused", remark)
+
+def _retry_delay(parcel: Parcel, trouble: SlackTrouble) -> timedelta | None:
+    if trouble.retry_after is not None:
+        return timedelta(seconds=trouble.retry_after)
+    if not (trouble.is_passing or trouble.is_bad_token):
+        return None
+    # What fails by itself, rather than with the whole of Slack, must not hold up its thread for long.
+    if parcel.lane == "upload" or trouble.code == _OUR_OWN_FAULT:
+        # Slack shares a file some time after it says so, hence the long first wait.
+        return timedelta(seconds=5 * (parcel.failures + 1)) if parcel.failures < 3 else None
+    if parcel.failures > 100 and datetime.now(UTC) - parcel.created_at > _GIVE_UP_AFTER:
+        return None
+    return timedelta(seconds=min(0.25 * 2 ** min(parcel.failures, 10), _LONGEST_BACKOFF_SECONDS))
+
+
+async def _make_up_for(conn: Connection, parcel: Parcel, trouble: SlackTrouble) -> None:
+    match notice := parcel.notice:
+        case AnswerFile():
+            await send_parts(
+                conn, parcel.thread_id, notice.run_id, notice.unposted_parts, start=MOST_MESSAGES
+            )
+            return
+        case Upload():
+            text = f"I couldn't share {notice.name}: Slack wouldn't take it ({trouble})."
+        case ApprovalCard():
+            text = (
+                f"This needs approval, but Slack wouldn't take the card ({trouble}). Say stop, and ask again."
+            )
+        case _:
+            return
+    await send_once(conn, parcel.thread_id, f"{parcel.key}:refused", Remark(text=text))

@@ -26,7 +26,7 @@ _INSERT = """
 """
 _OR_REPLACE = """
     DO UPDATE SET notice = excluded.notice, rank = excluded.rank, version = outbox.version + 1,
-        due_at = CASE WHEN outbox.failures > 0 AND outbox.due_at IS NOT NULL THEN outbox.due_at
+        due_at = CASE WHEN outbox.error IS NOT NULL AND outbox.due_at IS NOT NULL THEN outbox.due_at
                       ELSE greatest(now(), outbox.sent_at + %(gap)s) END
 """
 SHOW = _INSERT + _OR_REPLACE
@@ -43,6 +43,13 @@ async def send_once(
 ) -> None:
     """A second notice with the same key is dropped, so a step that is repeated says nothing twice."""
     await conn.execute(_INSERT + "DO NOTHING", row(thread_id, key, notice) | {"delay": delay})
+
+
+async def drop_unposted(conn: Connection, thread_id: str) -> None:
+    await conn.execute(
+        "UPDATE outbox SET due_at = NULL WHERE thread_id = %s AND ts IS NULL AND due_at IS NOT NULL",
+        [thread_id],
+    )
 
 
 def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:

@@ -9,11 +9,14 @@ from bot.database.rows import fetch_all
 from bot.delivery.outbox import LIVE_UPDATE_GAP, Rank
 from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
 from bot.notices import NOTICE, Notice
+from bot.slack.client import SlackTrouble
 from bot.thread_ids import ThreadKey
 from graph.postgres import Connection
 
 # A progress card holds back the posts behind it only this long. Then the answer goes first.
 _CARD_HEAD_START = timedelta(seconds=2)
+# Slack allows a workspace about 50 updates a minute. The rest are kept for approval cards.
+_PROGRESS_UPDATES_PER_MINUTE = 35
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,19 @@ _CLAIM = f"""
                 AND (earlier.rank = {Rank.URGENT} OR earlier.created_at > now() - %(head_start)s)))
     ), queued AS (
         SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, id) AS place FROM ready
+    ), spare_updates AS (
+        -- This replica's share of what progress cards may use, less what it has used in the last minute.
+        SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s
+        FROM procrastinate_workers WHERE last_heartbeat > now() - %(lease)s
+    ), cards_may_change AS (
+        SELECT EXISTS (SELECT FROM approvals WHERE state = 'pending')
+            OR EXISTS (SELECT FROM actions WHERE outcome = 'started')
     ), chosen AS (
         SELECT outbox.id, queued.lane FROM queued JOIN outbox USING (id)
         WHERE place <= coalesce((%(room)s ->> queued.lane)::int, {LANE_WIDTH})
-          AND (queued.lane <> '{UPDATE_LANE}' OR queued.rank < {Rank.LIVE} OR place <= %(live_updates)s)
+          AND CASE WHEN queued.lane <> '{UPDATE_LANE}' OR queued.rank = {Rank.URGENT} THEN true
+                   WHEN queued.rank = {Rank.LIVE} THEN place <= least(%(live_updates)s, (TABLE spare_updates))
+                   ELSE place <= (TABLE spare_updates) OR NOT (TABLE cards_may_change) END
           -- Asked again under the row's lock, in case another replica got there first.
           AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
         FOR NO KEY UPDATE OF outbox SKIP LOCKED
@@ -69,7 +81,11 @@ _CLAIM = f"""
 
 
 async def claim(conn: Connection, throttle: Throttle, lease: timedelta) -> list[Parcel]:
-    limits = {"room": Jsonb(throttle.room()), "live_updates": throttle.live_updates_allowed()}
+    limits = {
+        "room": Jsonb(throttle.room()),
+        "live_updates": throttle.live_updates_allowed(),
+        "recent_updates": throttle.updates_in_last_minute(),
+    }
     rows = await fetch_all(conn, _CLAIM, limits | {"lease": lease, "head_start": _CARD_HEAD_START})
     return [Parcel(**row) for row in rows]
 
@@ -77,8 +93,9 @@ async def claim(conn: Connection, throttle: Throttle, lease: timedelta) -> list[
 async def renew(conn: Connection, parcels: list[Parcel], lease: timedelta) -> None:
     await conn.execute(
         """
-        UPDATE outbox SET claimed_until = now() + %s FROM unnest(%s::bigint[], %s::int[]) AS held (id, claim)
-        WHERE outbox.id = held.id AND outbox.claim = held.claim AND claimed_until IS NOT NULL
+        UPDATE outbox SET claimed_until = now() + %s WHERE id IN (
+            SELECT id FROM outbox JOIN unnest(%s::bigint[], %s::int[]) AS held (id, claim) USING (id, claim)
+            WHERE claimed_until IS NOT NULL FOR NO KEY UPDATE OF outbox SKIP LOCKED)
         """,
         [lease, [parcel.id for parcel in parcels], [parcel.claim for parcel in parcels]],
     )
@@ -99,20 +116,19 @@ async def delivered(conn: Connection, parcel: Parcel, ts: str | None) -> bool:
     return cursor.rowcount == 1
 
 
-async def failed(
-    conn: Connection, parcel: Parcel, error: str, *, retry_in: timedelta | None, is_uncertain: bool
-) -> None:
+async def failed(conn: Connection, parcel: Parcel, trouble: SlackTrouble, retry_in: timedelta | None) -> None:
     """Without `retry_in`, this version is given up on."""
     await conn.execute(
         """
-        UPDATE outbox SET claimed_until = NULL, failures = failures + 1, error = %(error)s,
+        UPDATE outbox SET claimed_until = NULL, failures = failures + %(counts)s, error = %(error)s,
             doubts = doubts - %(certain)s,
             due_at = coalesce(now() + %(retry_in)s::interval, CASE WHEN version > %(version)s THEN now() END)
         WHERE id = %(id)s AND claim = %(claim)s
         """,
         {
-            "error": error,
-            "certain": int(not is_uncertain),
+            "error": trouble.code,
+            "counts": int(trouble.retry_after is None),
+            "certain": int(not trouble.is_uncertain),
             "retry_in": retry_in,
             "version": parcel.version,
             "id": parcel.id,

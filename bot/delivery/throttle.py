@@ -1,7 +1,7 @@
 """How much may be sent now, lane by lane. Slack counts each method apart, and posts by channel."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 
 UPDATE_LANE = "update"
 LANE_WIDTH = 16
@@ -9,7 +9,7 @@ LANE_WIDTH = 16
 # After a 429, a lane sends one at a time, at about Slack's stated pace, for this long.
 _CAUTION_SECONDS = 60
 _POST_PACE, _OTHER_PACE = 1.0, 1.2
-# Slack allows a workspace about 50 updates a minute. Live progress may have only so many of them.
+# Spreads live progress over the minute, so that one busy run does not use it all up at the start.
 _LIVE_UPDATES_PER_SECOND = 0.4
 _LIVE_UPDATE_BURST = 8.0
 
@@ -19,6 +19,7 @@ class Throttle:
         self._in_flight: Counter[str] = Counter()
         self._closed_until: dict[str, float] = {}
         self._cautious_until: dict[str, float] = {}
+        self._updated_at: deque[float] = deque()
         self._update_credit = _LIVE_UPDATE_BURST
         self._credited_at = time.monotonic()
 
@@ -40,9 +41,15 @@ class Throttle:
         self._credited_at = now
         return 0 if UPDATE_LANE in self._cautious_until else int(self._update_credit)
 
+    def updates_in_last_minute(self) -> int:
+        while self._updated_at and self._updated_at[0] < time.monotonic() - 60:
+            self._updated_at.popleft()
+        return len(self._updated_at)
+
     def began(self, lane: str) -> None:
         self._in_flight[lane] += 1
         if lane == UPDATE_LANE:
+            self._updated_at.append(time.monotonic())
             self._update_credit = max(self._update_credit - 1, 0)
         if lane in self._cautious_until:
             closed_until = time.monotonic() + (_POST_PACE if lane.startswith("post:") else _OTHER_PACE)

@@ -28,12 +28,18 @@ class ThreadReader:
     suspects_a_gap: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when events may have been missed."""
 
-    async def read(self, thread_id: str, *, asked_at: str) -> None:
+    async def read(self, thread_id: str, *, request_ts: str) -> None:
         """Before a run. Only the first read has to succeed, since events tell of what follows it."""
         async with self.inbox.pool.connection() as conn:
-            row = await fetch_one(conn, "SELECT read_until FROM threads WHERE id = %s", [thread_id])
+            # A mention that was edited in was made at the time of the edit.
+            row = await fetch_one(
+                conn,
+                "SELECT read_until, greatest(ts, edited_ts) AS asked_at FROM threads"
+                " JOIN inbox ON thread_id = threads.id WHERE threads.id = %s AND ts = %s",
+                [thread_id, request_ts],
+            )
         if row and not row["read_until"]:
-            await self._read(thread_id, after=None, requests_after=asked_at, patience=75)
+            await self._read(thread_id, after=None, requests_after=row["asked_at"], patience=75)
         elif row:
             await self._read_on(thread_id, row["read_until"], patience=0)
 

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot.approvals import store as approvals
-from bot.approvals.decisions import Click, Decisions, Refused
+from bot.approvals.decisions import Click, Decisions, Erased, Refused
 from bot.runs.controls import Controls
 from bot.runs.run import steps_of
 from bot.slack.client import SlackClient, SlackTrouble
@@ -48,6 +48,8 @@ class Clicks:
             try:
                 await handle(body, *numbers_in(action["value"]))
             except Refused as refusal:
+                if isinstance(refusal, Erased):
+                    await self._replace_card(body, str(refusal))
                 await self._whisper(body, str(refusal))
             except SlackTrouble as trouble:
                 await self._whisper(body, f"Slack wouldn't open that ({trouble}). Please try again.")
@@ -71,10 +73,10 @@ class Clicks:
             await self.decisions.reject(click, None)
 
     async def _edit(self, click: Click, values: Payload) -> Payload | None:
-        approval = await self.decisions.check_standing(click)
         try:
-            await self.decisions.edit(click, approval_modals.edited_arguments(approval, values))
+            await self.decisions.edit(click, lambda card: approval_modals.edited_arguments(card, values))
         except ToolError as error:
+            approval = await self.decisions.card(click.approval_id)
             problems = error.problems if isinstance(error, InvalidArguments) else {"": str(error)}
             return {
                 "response_action": "errors",
@@ -86,17 +88,13 @@ class Clicks:
         await self.decisions.reject(click, approval_modals.reason_in(values))
 
     async def _show_arguments(self, body: Payload, approval_id: int, page: int) -> None:
-        async with self.decisions.pool.connection() as conn:
-            approval = await approvals.load(conn, approval_id)
-        if approval is None:
-            raise Refused("This request has been erased.")
-        await self._open(body, long_text.arguments(approval, page))
+        await self._open(body, long_text.arguments(await self.decisions.card(approval_id), page))
 
     async def _show_steps(self, body: Payload, run_id: int, page: int) -> None:
         async with self.controls.pool.connection() as conn:
             steps = await steps_of(conn, run_id)
         if not steps:
-            raise Refused("This thread has been erased.")
+            raise Erased
         await self._open(body, long_text.steps(run_id, steps, page))
 
     async def _stop(self, body: Payload, run_id: int) -> None:
@@ -114,6 +112,13 @@ class Clicks:
         else:
             await self.client.views_open(trigger_id=body["trigger_id"], view=view)
 
+    async def _replace_card(self, body: Payload, text: str) -> None:
+        """An erased thread has no outbox left through which to close its cards."""
+        if "message" in body:
+            with suppress(SlackTrouble):
+                card = {"channel": body["channel"]["id"], "ts": body["message"]["ts"]}
+                await self.client.chat_update(**card, **messages.line(text))
+
     async def _whisper(self, body: Payload, text: str) -> None:
         """Sent directly: it answers a click, and would be of no use later."""
         if not body.get("channel"):
@@ -124,7 +129,7 @@ class Clicks:
                 channel=body["channel"]["id"],
                 thread_ts=root,
                 user=body["user"]["id"],
-                **messages.whisper(text),
+                **messages.line(text),
             )
         except SlackTrouble as trouble:
             log.warning("could not tell someone why their click did nothing: %s", trouble)

@@ -1,5 +1,6 @@
 """Listeners for messages and files."""
 
+from dataclasses import replace
 from typing import Any
 
 from slack_bolt.async_app import AsyncApp
@@ -16,27 +17,27 @@ def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
             None if identity.wrote(raw) else parse_message(raw, identity.workspace, channel, identity.user_id)
         )
 
-    async def on_deletion(channel: str, ts: str, before: dict[str, Any]) -> None:
+    async def on_deletion(channel: str, ts: str, before: dict[str, Any], *, has_replies: bool) -> None:
         if not identity.wrote(before):
-            await inbox.delete(channel, ts, root=before.get("thread_ts") or ts)
+            await inbox.delete(channel, ts, root=before.get("thread_ts") or ts, has_replies=has_replies)
 
     async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any]) -> None:
         if after.get("subtype") == "tombstone":  # a deleted first message whose replies remain
-            await on_deletion(channel, after["ts"], before)
+            await on_deletion(channel, after["ts"], before, has_replies=True)
         elif (message := parse(after, channel)) and message.edited_ts:
             earlier = parse(before, channel)
-            adds_mention = message.mentions_us and not (earlier and earlier.mentions_us)
-            await inbox.receive(message, may_start=adds_mention)
+            await inbox.receive(replace(message, had_mention=bool(earlier and earlier.mentions_us)))
 
     @app.event("message")
     @app.event("app_mention")
     async def on_message(event: dict[str, Any]) -> None:
         channel, before = event["channel"], event.get("previous_message") or {}
         if event.get("subtype") == "message_deleted":
-            await on_deletion(channel, event["deleted_ts"], before)
+            await on_deletion(channel, event["deleted_ts"], before, has_replies=False)
         elif event.get("subtype") == "message_changed":
             await on_change(channel, event["message"], before)
-        elif message := parse(event, channel):
+        # An edit fires `app_mention` again, but only `message_changed` says whether the mention is new.
+        elif (message := parse(event, channel)) and not message.edited_ts:
             await inbox.receive(message)
 
     @app.event("file_deleted")

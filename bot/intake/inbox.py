@@ -1,7 +1,7 @@
 """Store each message once, and decide whether it is meant for the bot."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb
@@ -9,11 +9,11 @@ from psycopg.types.json import Jsonb
 from bot.access import serves_channel
 from bot.approvals.decisions import Refused
 from bot.database.rows import fetch_all, fetch_one
-from bot.delivery.outbox import send_once
+from bot.delivery.outbox import drop_unposted, send_once
 from bot.intake.messages import Message
 from bot.jobs import wake
 from bot.notices import Seen, Whisper
-from bot.runs.controls import Controls
+from bot.runs.controls import Controls, stop_deleted_requests
 from bot.slack.client import Identity
 from bot.thread_ids import ThreadKey, is_direct
 from bot.threads import locked
@@ -40,22 +40,21 @@ class Inbox:
     def is_busy(self) -> bool:
         return bool(self._arriving)
 
-    async def receive(self, message: Message, *, may_start: bool = True) -> None:
+    async def receive(self, message: Message) -> None:
         """When this returns, the message is committed or is none of our business."""
         if not serves_channel(self.config.access, message.thread.channel):
             return
         # A mention's two events come together, and can share one transaction.
-        key = f"{message.thread.id}:{message.ts}:{may_start}"
+        key = f"{message.thread.id}:{message.ts}"
         twin, storing = self._arriving.get(key, (None, None))
         if storing is None or twin != message:
-            storing = asyncio.create_task(self._store(message, may_start))
+            storing = asyncio.create_task(self._store(message))
             self._arriving[key] = (message, storing)
             storing.add_done_callback(lambda _: self._arriving.pop(key, None))
         await asyncio.shield(storing)
 
-    async def _store(self, message: Message, may_start: bool) -> None:
-        calls_us = may_start and self._calls_us(message)
-        if not calls_us and not await self._is_in_our_thread(message):
+    async def _store(self, message: Message) -> None:
+        if not self._calls_us(message) and not await self._is_in_our_thread(message):
             return
         async with self.pool.connection() as conn, conn.transaction():
             await _lock_thread(conn, message)
@@ -65,7 +64,7 @@ class Inbox:
             state = stored["state"] if stored else "heard"
             if stored:
                 await _take_in_changes(conn, message, stored)
-            if may_start and state == "heard" and await self._is_request(conn, message, stored):
+            if state == "heard" and await self._is_request(conn, message, stored):
                 state = await _accept(conn, message)
             elif not stored:
                 await self.overhear(conn, [message])
@@ -78,7 +77,7 @@ class Inbox:
             _INSERT + "DO NOTHING", [_row(message, "heard") for message in messages]
         )
 
-    async def delete(self, channel: str, ts: str, root: str) -> None:
+    async def delete(self, channel: str, ts: str, root: str, *, has_replies: bool) -> None:
         thread_id = ThreadKey(self.identity.workspace, channel, root).id
         async with locked(self.pool, thread_id) as conn:
             # The row stays, or is made, so that a late copy of the message cannot bring it back.
@@ -91,18 +90,25 @@ class Inbox:
                 """,
                 [ts, thread_id],
             )
-            if marked.rowcount:
-                await wake(conn, thread_id)
+            if not marked.rowcount:
+                return
+            await stop_deleted_requests(conn, thread_id)
+            await wake(conn, thread_id)
+            if (
+                ts == root and not has_replies
+            ):  # with no thread to go to, Slack would put posts in the channel
+                await drop_unposted(conn, thread_id)
 
     async def delete_file(self, file_id: str) -> None:
         async with self.pool.connection() as conn:
             await erase_files(conn, self.identity.workspace, [file_id])
 
     def _calls_us(self, message: Message) -> bool:
+        if message.had_mention is not None and (message.had_mention or not message.mentions_us):
+            return False  # of all edits, only the one that adds the mention counts
         if message.bot_id:
-            return message.mentions_us and not {message.bot_id, message.author}.isdisjoint(
-                self.config.access.bots
-            )
+            is_allowed = not {message.bot_id, message.author}.isdisjoint(self.config.access.bots)
+            return is_allowed and message.mentions_us
         return message.mentions_us or is_direct(message.thread.channel)
 
     async def _is_in_our_thread(self, message: Message) -> bool:
@@ -112,25 +118,25 @@ class Inbox:
             return bool(await fetch_one(conn, "SELECT id FROM threads WHERE id = %s", [message.thread.id]))
 
     async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
-        if stored and message.edited_ts:  # only the edit that adds the mention counts
-            return (
-                message.mentions_us
-                and self._calls_us(message)
-                and self.identity.user_id not in stored["text"]
-            )
+        if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed
+            message = replace(message, had_mention=self.identity.user_id in stored["text"])
         if self._calls_us(message):
             return True
         needs_mention = self.config.channel(message.thread.channel).require_mention
-        if message.bot_id or message.addresses_others or needs_mention:
+        if message.bot_id or message.addresses_others or needs_mention or message.had_mention is not None:
             return False
         # A follow-up: the last person to speak was this one, and they were speaking to us.
         last = await fetch_one(
             conn,
-            "SELECT author, is_to_us FROM inbox WHERE thread_id = %s AND ts < %s AND bot_name IS NULL"
-            " ORDER BY ts DESC LIMIT 1",
+            "SELECT author, is_to_us, edited_ts FROM inbox"
+            " WHERE thread_id = %s AND ts < %s AND bot_name IS NULL ORDER BY ts DESC LIMIT 1",
             [message.thread.id, message.ts],
         )
-        return last is not None and last["author"] == message.author and last["is_to_us"]
+        if (
+            last is None or last["edited_ts"] > message.ts
+        ):  # a mention edited in later was not being followed up
+            return False
+        return bool(last["author"] == message.author and last["is_to_us"])
 
     async def _stop(self, message: Message) -> None:
         thread_id, refusal = message.thread.id, None

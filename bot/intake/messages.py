@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from bot.slack import markup
+from bot.slack import content, markup
 from bot.thread_ids import ThreadKey
 from graph.text import storable, storable_json
 
@@ -37,6 +37,8 @@ class Message:
     mentions_us: bool
     addresses_others: bool
     is_stop: bool
+    had_mention: bool | None = None
+    """For an edit that was seen happening, whether the message mentioned us before it."""
 
 
 def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str) -> Message | None:
@@ -44,9 +46,9 @@ def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str
     author = raw.get("user") or bot_id
     if raw.get("subtype") not in _SPOKEN or not author or not raw.get("ts"):
         return None
-    text = storable(markup.message_text(raw))
+    text = storable(content.message_text(raw))
     # A mention inside a forwarded message or an unfurled link is not the author's own.
-    own_words = text if bot_id else markup.message_text(raw | {"attachments": []})
+    own_words = text if bot_id else content.message_text(raw | {"attachments": []})
     mentioned = set(markup.mentioned_users(own_words))
     bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or author
     return Message(
@@ -58,7 +60,7 @@ def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str
         text=text,
         files=[
             storable_json({name: file[name] for name in _FILE_FIELDS if name in file})
-            for file in markup.files_in(raw)
+            for file in content.files_in(raw)
             if file.get("id")
         ],
         edited_ts=(raw.get("edited") or {}).get("ts", ""),

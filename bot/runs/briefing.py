@@ -18,6 +18,7 @@ from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
 from bot.threads import Lease
 from graph.postgres import Connection
+from graph.secrets import redact
 from graph.thread import history
 from graph.thread.files import ThreadFiles
 
@@ -35,38 +36,43 @@ class Briefing:
     directory: Directory
     reader: ThreadReader
 
-    async def prepare(self, lease: Lease, run: Run) -> str:
-        """Record everything up to the run's request, and return the request as the model will read it."""
+    async def prepare(self, lease: Lease, run: Run) -> None:
+        """Record everything up to the run's request, and store the request as the model will read it."""
         await self._catch_up(lease, run)
         async with lease.pool.connection() as conn:
             rows = await fetch_all(
                 conn,
                 """
-                SELECT * FROM inbox WHERE thread_id = %(thread)s AND NOT is_recorded AND ts <= %(last)s
-                    AND state NOT IN ('waiting', 'deleted')
-                UNION SELECT * FROM inbox WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s)
-                    AND state <> 'deleted'
+                WITH request AS (
+                    SELECT * FROM inbox
+                    WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s) AND state <> 'deleted'
+                )
+                SELECT * FROM request UNION SELECT * FROM inbox
+                WHERE thread_id = %(thread)s AND NOT is_recorded AND state NOT IN ('waiting', 'deleted')
+                  AND ts <= (SELECT max(greatest(ts, edited_ts)) FROM request)
                 ORDER BY ts
                 """,
-                {"thread": run.thread_id, "last": run.refs[-1], "refs": run.refs},
+                {"thread": run.thread_id, "refs": run.refs},
             )
         files = await self._store_files(lease, [file for row in rows for file in row["files"]])
         names = await self.directory.names(row["author"] for row in rows if not row["bot_name"])
         entries = [
             history.Entry(row["ts"], _speaker(row, names), await self._words(row, files)) for row in rows
         ]
-        request = "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
+        run.request = redact("\n".join(entry.text for entry in entries if entry.ref in run.refs).strip())
         async with lease.transaction() as conn:
             await _record(conn, run.thread_id, rows, entries)
-            await conn.execute("UPDATE runs SET request = %s WHERE id = %s", [request, run.id])
-        return request
+            await conn.execute(
+                "UPDATE runs SET request = %s, rights = %s WHERE id = %s",
+                [run.request, run.rights and run.rights.model_dump_json(), run.id],
+            )
 
     async def _catch_up(self, lease: Lease, run: Run) -> None:
         root = run.thread.root
         if run.refs[0] == root and time.time() - float(root) < _BRAND_NEW_SECONDS:
             return
         try:
-            await self.reader.read(run.thread_id, asked_at=run.refs[0])
+            await self.reader.read(run.thread_id, request_ts=run.refs[0])
         except SlackTrouble as trouble:
             log.warning("could not read the start of the thread: %s", trouble)
             text = (

@@ -8,7 +8,7 @@ from decimal import Decimal
 from bot.access import why_not_served
 from bot.approvals import audit
 from bot.approvals import store as approvals
-from bot.approvals.decisions import Decisions, Refused
+from bot.approvals.decisions import Decisions, Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
 from bot.delivery.outbox import send_once, show
 from bot.jobs import wake
@@ -39,7 +39,7 @@ class Controls:
         """Stop what was asked before `ts`: the open runs, and this person's requests that still wait."""
         async with self.pool.connection() as conn:
             runs = await open_runs(conn, thread_id)
-        allowed, refusal = set(), Refused("There is nothing to stop here.")
+        allowed, refusal = set(), None
         for run in runs:
             try:
                 await self._require_right_to_stop(run, user)
@@ -58,8 +58,9 @@ class Controls:
                 if (run.id in allowed or run.requester == user) and Decimal(run.refs[0]) < Decimal(ts)
             ]
             if not (stopped or dropped.rowcount):
-                raise refusal
-            await send_once(conn, thread_id, f"stop:{ts}", Remark(text="Stopped."))
+                raise refusal or Refused("There is nothing to stop here.")
+            text = f"Stopped, but for one request. {refusal}" if refusal else "Stopped."
+            await send_once(conn, thread_id, f"stop:{ts}", Remark(text=text))
 
     async def retry(self, run_id: int, user: str) -> None:
         """Queue the request again, as the words of whoever clicked, so that it runs with their rights."""
@@ -104,13 +105,14 @@ class Controls:
         async with self.pool.connection() as conn:
             if run := await load_run(conn, run_id):
                 return run
-        raise Refused("This thread has been erased. Please ask again.")
+        raise Erased
 
     async def _require_right_to_stop(self, run: Run, user: str) -> None:
         if user == run.requester:
             return
         async with self.pool.connection() as conn:
-            cards = await approvals.where(conn, "run_id = %s AND state = 'pending'", run.id)
+            cards = await approvals.where(conn, "run_id = %s", run.id)
+        cards = [card for card in cards if card.state == "pending" or card.awaits_its_action]
         for card in cards:
             if not await self.decisions.has_standing(user, card):
                 refusal = (
@@ -134,7 +136,15 @@ class Controls:
         return person
 
 
-async def _stop(conn: Connection, run_id: int, user: str) -> bool:
+async def stop_deleted_requests(conn: Connection, thread_id: str) -> None:
+    """Deleting every message of a request takes the request back."""
+    for run in await open_runs(conn, thread_id):
+        query = "SELECT ts FROM inbox WHERE thread_id = %s AND ts = ANY(%s) AND state <> 'deleted'"
+        if not await fetch_one(conn, query, [thread_id, run.refs]):
+            await _stop(conn, run.id, None)
+
+
+async def _stop(conn: Connection, run_id: int, user: str | None) -> bool:
     """End the run here and now. The new epoch shuts its worker out, wherever that is."""
     run = await load_run(conn, run_id)
     if not (run and run.is_open):

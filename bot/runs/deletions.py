@@ -31,6 +31,13 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
         "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL",
         [thread_id, refs],
     )
+    # Retry made a copy of the words, which is erased in its turn.
+    await conn.execute(
+        "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
+        " WHERE retry_of IN (SELECT id FROM runs WHERE thread_id = %s AND refs && %s)",
+        [thread_id, refs],
+    )
+    await erase_deleted(conn, thread_id)
     # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
     if not await open_runs(conn, thread_id):
         await erase_checkpoints(conn, thread_id)

@@ -1,5 +1,6 @@
 """Decide what a thread's job does next."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 
@@ -15,10 +16,12 @@ async def has_work(conn: Connection, thread_id: str) -> bool:
     return await fetch_one(conn, query, [thread_id]) is not None
 
 
-async def next_run(conn: Connection, thread_id: str, series_gap: timedelta) -> Run | None:
-    """An interrupted run comes first, then a paused one that has news, then the oldest request."""
+async def next_run(
+    conn: Connection, thread_id: str, series_gap: timedelta, take_seat: Callable[[str], bool]
+) -> Run | None:
+    """A run that can go on comes before its side turn, and both before the oldest request."""
     runs = await open_runs(conn, thread_id)
-    for run in reversed(runs):
+    for run in runs:
         if run.state == "running" or run.has_news:
             run.attempts = run.attempts + 1 if run.state == "running" else 1
             await conn.execute(
@@ -29,7 +32,7 @@ async def next_run(conn: Connection, thread_id: str, series_gap: timedelta) -> R
             return run
     is_side = bool(runs)
     requests = await _requests(conn, thread_id, include_deferred=not is_side)
-    if not requests:
+    if not (requests and take_seat(requests[0]["author"])):
         return None
     first, *later = requests
     refs = [first["ts"], *_series(first["author"], first["ts"], later, series_gap)]

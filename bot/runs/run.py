@@ -11,6 +11,7 @@ from bot.notices import Progress, RunState, StepRecord
 from bot.runs.pruning import prune_checkpoints
 from bot.thread_ids import ThreadKey
 from graph.postgres import Connection
+from graph.turn import Asker
 
 # The card shows only the start of a task or a query. The rest opens from its Details button.
 CARD_DETAIL_CHARS = 700
@@ -22,12 +23,18 @@ _WHY_CARDS_CLOSE = {
 }
 
 
+class Rights(BaseModel):
+    asker: Asker
+    private_tools: bool
+
+
 class Run(BaseModel):
     id: int
     thread_id: str
     requester: str
     refs: list[str]
     request: str | None
+    rights: Rights | None
     state: RunState
     is_side: bool
     has_news: bool

@@ -5,12 +5,12 @@ import json
 import logging
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 import psycopg
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
-from bot.access import allows_private_tools, why_not_served
 from bot.approvals import store as approvals
 from bot.approvals.approval import Approval
 from bot.approvals.gate import Gate
@@ -18,27 +18,28 @@ from bot.approvals.ledger import Ledger
 from bot.logs import current_run, current_thread
 from bot.metrics import RUN_SECONDS
 from bot.runs import endings
-from bot.runs.allowances import why_out_of_tokens
-from bot.runs.briefing import Briefing
+from bot.runs.admission import Admission
 from bot.runs.checkpoints import FencedSaver
 from bot.runs.deletions import erase_deleted
+from bot.runs.fairness import Fairness
 from bot.runs.host import NeedsApproval, RequestGrew, RunHost
 from bot.runs.picking import extend_request, has_work, next_run
-from bot.runs.run import CARD_DETAIL_CHARS, Run, set_state, steps_of
+from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, set_state, steps_of
 from bot.runs.steps import StepLog
 from bot.slack.client import SlackTrouble
-from bot.slack.directory import Directory, Person
+from bot.slack.directory import Directory
 from bot.threads import Lease, Replaced, raise_epoch
 from graph.config.schema import Config
 from graph.errors import TurnFailed
 from graph.postgres import Pool
 from graph.team import Team
 from graph.text import shorten
-from graph.turn import Answer, Asker, Turn
+from graph.turn import Answer, Turn
 
 log = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 5
+_BACK_OFF_SECONDS = 10
 
 
 @dataclass
@@ -47,8 +48,9 @@ class Runner:
     config: Config
     team: Team
     directory: Directory
-    briefing: Briefing
+    admission: Admission
     ledger: Ledger
+    fairness: Fairness
     control: RunControl = field(default_factory=RunControl)
     at_work: dict[Lease, asyncio.Task[None]] = field(default_factory=dict)
 
@@ -68,19 +70,25 @@ class Runner:
             log.info("paused at a checkpoint, to shut down")
         except psycopg.OperationalError as error:
             log.warning("lost Postgres, so the run will resume from its checkpoint: %s", error)
+        except Exception:
+            log.exception("the thread's job failed outside any run")
+            await asyncio.sleep(_BACK_OFF_SECONDS)  # the sweeper would otherwise start it again every second
         finally:
             self.at_work.pop(lease, None)
+            self.fairness.leave(lease)
 
     async def _work(self, lease: Lease) -> None:
+        take_seat = partial(self.fairness.take_seat, lease)
         while not self.control.drain_requested:
             async with lease.transaction() as conn:
                 await erase_deleted(conn, lease.thread_id)
-                run = await next_run(conn, lease.thread_id, self.config.limits.series_gap)
+                run = await next_run(conn, lease.thread_id, self.config.limits.series_gap, take_seat)
             if run is None:
                 return
             current_run.set(run.id)
             began = time.monotonic()
             await self._see_through(lease, run)
+            self.fairness.leave(lease)
             RUN_SECONDS.labels(run.state).observe(time.monotonic() - began)
             log.info("run is %s", run.state)
             async with self.pool.connection() as conn:
@@ -94,40 +102,23 @@ class Runner:
                 raise TurnFailed(
                     f"I was interrupted {MOST_ATTEMPTS} times at the same point, so I've given up."
                 )
-            person = await self.directory.person(run.requester)
-            if run.request is not None or await self._admit(lease, run, person):
-                await self._take_turn(lease, run, person)
+            if rights := await self.admission.admit(lease, run):
+                await self._take_turn(lease, run, rights)
             return
         except (Replaced, GraphDrained, psycopg.OperationalError):
             raise
         except TurnFailed as failure:
             why = str(failure)
         except SlackTrouble as trouble:
-            why = f"Slack wouldn't tell me who is asking ({trouble}), so I couldn't start."
+            why = f"Slack wouldn't tell me who is asking, or where ({trouble}), so I couldn't start."
         except Exception:
             log.exception("run failed")
             why = f"Something went wrong on my side. My log has the cause, under run {run.id}."
         async with lease.transaction() as conn:
             await endings.fail(conn, run, why)
 
-    async def _admit(self, lease: Lease, run: Run, person: Person) -> bool:
-        """Get the request ready for the team, or else end the run."""
-        if not person.is_bot and (why := await why_not_served(self.config.access, self.directory, person)):
-            async with lease.transaction() as conn:
-                await endings.refuse(conn, run, why)
-        elif why := await why_out_of_tokens(self.pool, self.config.limits, person, run.thread.channel):
-            async with lease.transaction() as conn:
-                await endings.decline_for_today(conn, run, why)
-        else:
-            run.request = await self.briefing.prepare(lease, run)
-        return run.is_open
-
-    async def _take_turn(self, lease: Lease, run: Run, person: Person) -> None:
-        if not run.request:
-            async with lease.transaction() as conn:
-                await endings.offer_help(conn, run)
-            return
-        turn, saver = await self._turn(run, person), FencedSaver(lease)
+    async def _take_turn(self, lease: Lease, run: Run, rights: Rights) -> None:
+        turn, saver = await self._turn(run, rights), FencedSaver(lease)
         try:
             result = await self.team.take_turn(turn, await self._host(lease, run), saver, self.control)
         except RequestGrew:
@@ -145,18 +136,18 @@ class Runner:
         if run.state == "paused":
             await saver.aprune([run.thread_id])
 
-    async def _turn(self, run: Run, person: Person) -> Turn:
+    async def _turn(self, run: Run, rights: Rights) -> Turn:
         workspace, channel, _ = run.thread
         return Turn(
             id=f"{run.id}.{len(run.refs)}",
             thread_id=run.thread_id,
             workspace=workspace,
             channel=channel,
-            asker=Asker(person.id, person.name, person.time_zone, person.is_full_member),
+            asker=rights.asker,
             request=run.request or "",
             request_refs=tuple(run.refs),
             may_have_begun=run.is_resumed,
-            private_tools=await allows_private_tools(self.config.access, self.directory, person, channel),
+            private_tools=rights.private_tools,
             pending=await self._pending(run) if run.is_side else (),
         )
 

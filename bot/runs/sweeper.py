@@ -13,6 +13,9 @@ from graph.postgres import Connection, Pool
 
 log = logging.getLogger(__name__)
 
+# Behind anyone's first waiting request, since most of what is woken here is a flood's overflow.
+_RECOVERY_PRIORITY = -1
+
 
 class Sweeper:
     def __init__(self, pool: Pool, worker: Worker, runner: Runner) -> None:
@@ -52,10 +55,11 @@ class Sweeper:
                 """
                 SELECT thread_id FROM threads_with_work WHERE NOT EXISTS (
                     SELECT FROM procrastinate_jobs WHERE lock = thread_id AND status IN ('todo', 'doing'))
+                ORDER BY split_part(thread_id, ':', 3)
                 """,
             )
-            for row in jobless:
-                await wake(conn, row["thread_id"])
+            for thread_id in self._runner.fairness.worth_waking([row["thread_id"] for row in jobless]):
+                await wake(conn, thread_id, priority=_RECOVERY_PRIORITY)
 
     async def cancel_replaced(self) -> None:
         """End work that can no longer write anything. This is how Stop reaches a run on any replica."""

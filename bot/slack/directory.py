@@ -92,7 +92,7 @@ class Directory:
         return await patiently(lambda: self.current_group(group_id))
 
     async def _place(self, channel_id: str) -> Place:
-        reply = await patiently(lambda: self._client.conversations_info(channel=channel_id), seconds=5)
+        reply = await patiently(lambda: self._client.conversations_info(channel=channel_id))
         channel = reply["channel"]
         return Place(
             name=storable(channel.get("name") or channel_id),

@@ -4,17 +4,6 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from bot.slack.content import files_in, message_text
-
-__all__ = [
-    "addresses_a_group",
-    "files_in",
-    "mentioned_channels",
-    "mentioned_users",
-    "message_text",
-    "readable",
-]
-
 _USER = re.compile(r"<@([A-Z0-9_]+)(?:\|[^<>]*)?>")
 _CHANNEL = re.compile(r"<#([A-Z0-9_]+)(?:\|[^<>]*)?>")
 _GROUP = re.compile(r"<!(?:here|channel|everyone|group|subteam\^\w+)(?:\|[^<>]*)?>")

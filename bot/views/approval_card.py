@@ -39,9 +39,11 @@ _OUTCOMES = {
 }
 
 
-def approval_card(approval: Approval) -> Message:
+def approval_card(approval: Approval, *, is_compact: bool = False) -> Message:
     state = "Approval needed" if approval.state == "pending" else approval.state.capitalize()
-    blocks = largest_that_fits(lambda size: _draw(approval, size), _VALUE_SIZES)
+    blocks = largest_that_fits(
+        lambda size: _draw(approval, size), _VALUE_SIZES[-1:] if is_compact else _VALUE_SIZES
+    )
     return {"text": notification(f"{state}: {approval.proposal.tool}"), "blocks": blocks}
 
 
@@ -134,7 +136,8 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
 
 def _aftermath(approval: Approval) -> list[Block]:
     if approval.outcome:
-        return [literal(f"{_OUTCOMES[approval.outcome]} {shorten(approval.report or '', 500)}".strip())]
+        outcome, report = _OUTCOMES[approval.outcome], shorten(reveal_hidden(approval.report or ""), 500)
+        return [labelled([(outcome, report)]) if "\n" in report else literal(f"{outcome} {report}".strip())]
     return [labelled([("Reason", shorten(approval.reason, 1000))])] if approval.reason else []
 
 

@@ -6,7 +6,18 @@ from typing import Any, Literal
 
 from bot.approvals.approval import Approval
 from bot.views.approval_card import label
-from bot.views.blocks import Block, Button, View, context, escape, literal, modal, numbers, plain
+from bot.views.blocks import (
+    Block,
+    Button,
+    View,
+    context,
+    escape,
+    length_in_slack,
+    literal,
+    modal,
+    numbers,
+    plain,
+)
 from graph.errors import InvalidArguments
 from graph.text import shorten
 
@@ -30,8 +41,7 @@ class Field:
 
     @property
     def fits(self) -> bool:
-        # Slack counts UTF-16 code units.
-        return len(self.shown.encode("utf-16-le")) // 2 <= _INPUT_CHARS
+        return length_in_slack(self.shown) <= _INPUT_CHARS
 
 
 def editor(approval: Approval) -> View:

@@ -5,11 +5,12 @@ or into `literal`, which Slack never parses.
 """
 
 import json
-import unicodedata
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, TypedDict
+
+import regex
 
 Block = dict[str, Any]
 View = dict[str, Any]
@@ -17,7 +18,15 @@ View = dict[str, Any]
 SECTION_CHARS = 3000
 # Slack has been seen to refuse a message's blocks at about 13,200 characters of JSON.
 _PAYLOAD_CHARS = 12_000
-_ORDINARY_CONTROLS = "\n\r\t\u200c\u200d"
+_HIDDEN = regex.compile(
+    r"""
+    (?: \t | \r?\n
+      | (?<= [^\p{ASCII}\p{DI}] ) (?: \ufe0f\u200d? | [\u200c\u200d] )  # as emoji and several scripts need
+    ) (*SKIP)(*FAIL)
+    | [\p{Cc}\p{Cf}\p{DI}\p{Zl}\p{Zp}]
+    """,
+    regex.VERBOSE,
+)
 
 
 class Message(TypedDict):
@@ -48,6 +57,11 @@ def numbers_in(value: str) -> list[int]:
     return [int(number) for number in value.split(":")]
 
 
+def length_in_slack(text: str) -> int:
+    """Slack counts UTF-16 code units."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 def escape(text: str) -> str:
     """For mrkdwn: no link, mention or broadcast survives."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -60,12 +74,7 @@ def notification(text: str) -> str:
 
 def reveal_hidden(text: str) -> str:
     """Spell out characters that could hide or reorder what an approver reads."""
-    return "".join(
-        f"⟦U+{ord(char):04X}⟧"
-        if unicodedata.category(char) in ("Cc", "Cf") and char not in _ORDINARY_CONTROLS
-        else char
-        for char in text
-    )
+    return _HIDDEN.sub(lambda found: f"⟦U+{ord(found[0]):04X}⟧", text)
 
 
 def mention(any_id: str) -> str:
@@ -128,7 +137,7 @@ def largest_that_fits(draw: Callable[[int], list[Block]], sizes: Iterable[int]) 
     blocks: list[Block] = []
     for size in sizes:
         blocks = draw(size)
-        if len(json.dumps(blocks, ensure_ascii=False)) <= _PAYLOAD_CHARS:
+        if length_in_slack(json.dumps(blocks, ensure_ascii=False)) <= _PAYLOAD_CHARS:
             break
     return blocks
 

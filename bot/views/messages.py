@@ -49,12 +49,20 @@ def render(notice: ThreadPost) -> Message:
             return {"text": "Mention me with a request.", "blocks": [section(_HELP)]}
 
 
-def unformatted(part: AnswerPart) -> Message:
-    """For an answer whose Markdown Slack will not take."""
-    return {"text": notification(part.markdown), "blocks": []}
+def plainest(notice: ThreadPost) -> Message:
+    """For a second try, after Slack has refused the blocks. Some of its limits are not documented."""
+    match notice:
+        case Progress():
+            return progress_card(notice, is_compact=True)
+        case ApprovalCard():
+            return approval_card(notice.approval, is_compact=True)
+        case AnswerPart():
+            return {"text": notification(notice.markdown), "blocks": []}
+        case _:
+            return {"text": render(notice)["text"], "blocks": []}
 
 
-def whisper(text: str) -> Message:
+def line(text: str) -> Message:
     return _remark(Remark(text=text))
 
 

@@ -35,8 +35,10 @@ _HEADLINES = {
 _INDENT = "\u2003\u2002"
 
 
-def progress_card(progress: Progress) -> Message:
-    blocks = largest_that_fits(lambda size: _draw(progress, size), _DETAIL_SIZES)
+def progress_card(progress: Progress, *, is_compact: bool = False) -> Message:
+    blocks = largest_that_fits(
+        lambda size: _draw(progress, size), _DETAIL_SIZES[-1:] if is_compact else _DETAIL_SIZES
+    )
     return {"text": _HEADLINES[progress.state], "blocks": blocks}
 
 

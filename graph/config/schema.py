@@ -103,6 +103,9 @@ class ChannelConfig(Section):
     approvals: dict[str, ApprovalRule] = {}
 
 
+_ANY_CHANNEL = ChannelConfig()
+
+
 class AccessConfig(Section):
     channels: tuple[str, ...] | None = None
     """Channel ids, and "dms" for direct messages. Unset: everywhere."""
@@ -142,7 +145,7 @@ class Config(Section):
     limits: Limits = Limits()
 
     def channel(self, channel_id: str) -> ChannelConfig:
-        return self.channels.get(channel_id) or ChannelConfig()
+        return self.channels.get(channel_id) or _ANY_CHANNEL
 
     def approval_rule(self, tool: str, channel_id: str) -> ApprovalRule | None:
         """The channel's rules come first. Among rules, an exact name wins, then the longest pattern."""

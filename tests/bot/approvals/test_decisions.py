@@ -1,9 +1,12 @@
 """Editing, rejecting, several cards at once, and what happens while one waits."""
 
+import asyncio
+
 import pytest
 
 from tests.support.model import costing, delegate, together, use
 from tests.support.waiting import eventually
+from tests.support.world import mailer
 
 NO_SERIES = '[limits]\nseries_gap = "0s"\n'
 TWO_MEMBERS = '[approvals.send_email]\napprovers = ["members"]\nquorum = 2\nallow_requester = false\n'
@@ -314,3 +317,41 @@ async def test_a_costly_run_asks_whether_to_go_on(world, decision):
     assert answer.shown.startswith("The polished answer." if decision == "Approve" else "A first draft.")
     assert "Not done" not in card.shown
     assert len(world.posts(root, "approval")) == 1
+
+
+async def test_an_approved_action_does_not_wait_for_a_slow_side_turn(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.request == "slow question":
+            await release.wait()
+        return mailer(call)
+
+    world.model.script = script
+    async with world.bot():
+        root = await world.ask("email team@example.com")
+        card = await world.card(root)
+        await world.ask("slow question", by=world.guest, thread=root)
+        await eventually(lambda: world.model.calls[-1].request == "slow question")
+        await world.slack.click(world.member, card, "Approve")
+        assert "was sent" in (await world.answer(root)).shown
+        release.set()
+        await world.settled()
+    assert world.answers(root)[1:] == ["You said: slow question"]
+
+
+async def test_an_approval_is_not_wasted_because_slack_cannot_say_who_asked(world):
+    async with world.bot():
+        root = await world.ask("email team@example.com")
+        card = await world.card(root)
+        await world.settled()
+    world.slack.fail(
+        "users.info",
+        status=429,
+        retry_after=600,
+        times=None,
+        matching=lambda it: it["user"] == world.member.id,
+    )
+    async with world.bot():
+        await world.slack.click(world.admin, card, "Approve")
+        assert "was sent" in (await world.answer(root)).shown

@@ -1,8 +1,10 @@
+import asyncio
+
 import pytest
 
 from tests.support.model import delegate, use
 from tests.support.waiting import eventually
-from tests.support.world import kind_of, text_of
+from tests.support.world import kind_of, mailer, text_of
 
 PARAGRAPHS = [f"Paragraph {number}. " + "Some words. " * 40 for number in range(160)]
 
@@ -123,7 +125,6 @@ async def test_markdown_that_slack_refuses_goes_out_as_text(world):
 
 async def test_an_upload_of_unknown_fate_is_shared_once(world):
     world.model.script = exporting
-    world.slack.fail("upload", status=500)
     world.slack.fail("files.completeUploadExternal", drop_after_accepting=True)
     async with world.bot():
         root = await world.ask("write a plan")
@@ -144,3 +145,53 @@ async def test_model_output_pings_only_people_in_the_thread_and_never_unfurls(wo
     assert [reply.pings for reply in root.replies] == [set(), {world.member.id}]
     assert "https://example.com/x" in root.replies[1].shown
     assert not any(reply.unfurls for reply in root.replies)
+
+
+async def test_a_refused_upload_is_reported_and_holds_nothing_up(world):
+    world.model.script = exporting
+    world.slack.fail("upload", status=403, times=None)
+    async with world.bot():
+        root = await world.ask("write a plan")
+        await world.settled()
+    assert world.answers(root) == ["Written."]
+    assert "couldn't share plan.md" in world.posts(root, "remark")[0].shown
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+async def test_a_card_that_slack_refuses_is_sent_smaller_or_else_the_thread_is_told(world, refusals):
+    world.slack.fail(
+        "chat.postMessage",
+        error="msg_blocks_too_long",
+        times=refusals,
+        matching=lambda it: "Approval" in it["text"],
+    )
+    async with world.bot():
+        root = await world.ask(f"email team@example.com {'word ' * 100}")
+        await world.settled()
+    last = root.replies[-1]
+    assert "Show all" in last.buttons if refusals == 1 else "wouldn't take the card" in last.shown
+
+
+async def test_progress_cards_leave_enough_updates_for_an_approval_card(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.request.startswith("email"):
+            return mailer(call)
+        if call.agent != "main":
+            await release.wait()
+        return via_doc_agent(call)
+
+    world.model.script = script
+    async with world.bot():
+        card = await world.card(await world.ask("email team@example.com"))
+        roots = [
+            await world.ask("topic", channel=world.slack.add_channel(f"c{number}")) for number in range(55)
+        ]
+        await eventually(lambda: all(root.replies for root in roots))
+        world.slack.enforce_rate_limits()
+        release.set()
+        await eventually(lambda: all(map(world.answers, roots)))
+        await world.query("UPDATE approvals SET expires_at = now()")
+        await world.shows(card, "Expired")
+    assert {call.outcome for call in world.slack.calls_to("chat.update")} == {"ok"}

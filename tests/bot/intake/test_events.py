@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.shared import DATA, needs_shared_data
 from tests.support.waiting import eventually
-from tests.support.world import text_of
+from tests.support.world import mailer, text_of
 
 both_transports = pytest.mark.parametrize("over_http", [False, True], ids=["socket_mode", "http"])
 
@@ -193,3 +193,38 @@ async def test_a_silent_socket_turns_readiness_red_and_is_replaced(world):
         await world.answer(question, 2)
         await world.settled()
     assert world.answers(question)[1:] == ["You said: into the silence"]
+
+
+async def test_editing_an_old_message_does_not_replay_what_followed_it(world):
+    slack = world.slack
+    async with world.bot():
+        root = await slack.say(world.colleague, world.general, "a topic")
+        question = await world.say("anyone know?", thread=root)
+        await world.say("going to lunch", thread=root)
+        await slack.edit(question, f"{slack.bot} anyone know?")
+        await world.settled()
+        assert world.answers(root) == ["You said: anyone know?"]
+        assert "going to lunch" in world.model.calls[0].prompt
+
+        await world.query("DELETE FROM threads")  # as retention would
+        await slack.edit(question, f"{slack.bot} does anyone know?")
+        await world.settled()
+    assert len(world.answers(root)) == 1
+
+
+async def test_deleting_a_request_takes_it_back_and_nothing_lands_in_the_channel(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        await release.wait()
+        return mailer(call)
+
+    world.model.script = script
+    async with world.bot():
+        root = await world.ask("email team@example.com swordfish")
+        await eventually(lambda: world.model.calls)
+        await world.slack.delete(root)
+        release.set()
+        await world.settled()
+    assert not world.slack.calls_to("chat.postMessage")
+    assert await world.query("SELECT state, request FROM runs") == [{"state": "stopped", "request": None}]

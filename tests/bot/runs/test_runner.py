@@ -98,15 +98,14 @@ async def test_threads_run_side_by_side_and_keep_their_posts_apart(world):
 async def test_one_persons_flood_does_not_starve_another(world):
     release = asyncio.Event()
     world.model.script = slow_specialist(release)
-    async with world.bot("[limits]\nconcurrent_runs = 2"):
-        for number in range(10):
-            await world.ask(f"work {number}")
-        await eventually(lambda: len(world.model.calls_by("code_agent")) == 2)
-        await world.ask("just one thing", by=world.colleague)
-        assert len(world.model.calls_by("main")) == 2
+    async with world.bot("[limits]\nconcurrent_runs = 4"):
+        flood = [await world.ask(f"work {number}") for number in range(8)]
+        await eventually(lambda: len(world.model.calls_by("code_agent")) == 3)
+        await world.answer(await world.ask("just one thing", by=world.colleague))
+        assert len(world.model.calls_by("code_agent")) == 3
         release.set()
         await world.settled()
-    assert [call.request for call in world.model.calls_by("main")].index("just one thing") <= 4
+    assert [world.answers(root) for root in flood] == [["Worked."]] * 8
 
 
 @pytest.mark.parametrize("how", ["button", "message"])
@@ -248,3 +247,17 @@ async def test_an_old_epoch_can_write_neither_rows_nor_checkpoints(pool, thread_
             " UNION ALL SELECT task_id FROM checkpoint_writes"
         )
         assert [row["id"] for row in await cursor.fetchall()] == ["3", "2"]
+
+
+async def test_deleting_a_retried_request_removes_its_copy_too(world):
+    world.model.script = lambda call: status(500)
+    async with world.bot(NO_SERIES):
+        root = await world.ask("swordfish")
+        failure = await world.post(root, "remark")
+        world.model.script = lambda call: "Noted."
+        await world.slack.click(world.member, failure, "Retry")
+        await world.answer(root)
+        await world.slack.delete(root)
+        await world.ask("next", thread=root)
+        await world.answer(root, 2)
+    assert "swordfish" not in world.model.calls[-1].text

@@ -1,0 +1,60 @@
+"""Decide whether a request is served, and with which rights."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bot.access import allows_private_tools, why_not_served
+from bot.runs import endings
+from bot.runs.allowances import why_out_of_tokens
+from bot.runs.briefing import Briefing
+from bot.runs.run import Rights, Run
+from bot.slack.client import SlackTrouble
+from bot.slack.directory import Directory, Person
+from bot.threads import Lease
+from graph.config.schema import Config
+from graph.turn import Asker
+
+_RECHECK_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Admission:
+    config: Config
+    directory: Directory
+    briefing: Briefing
+
+    async def admit(self, lease: Lease, run: Run) -> Rights | None:
+        """Get the request ready for the team. None means that the run has been ended instead."""
+        if run.rights and run.request is not None:
+            # Rights may have changed during a long wait. But a hiccup of Slack's must not waste an approval.
+            with suppress(SlackTrouble, TimeoutError):
+                async with asyncio.timeout(_RECHECK_SECONDS):
+                    run.rights = await self._rights(run, await self.directory.person(run.requester))
+        else:
+            person = await self.directory.person(run.requester)
+            if await self._turn_away(lease, run, person):
+                return None
+            run.rights = await self._rights(run, person)
+            await self.briefing.prepare(lease, run)
+        if not run.request:
+            async with lease.transaction() as conn:
+                await endings.offer_help(conn, run)
+            return None
+        return run.rights
+
+    async def _turn_away(self, lease: Lease, run: Run, person: Person) -> bool:
+        # A bot's request is stored only if the config names the bot.
+        if not person.is_bot and (why := await why_not_served(self.config.access, self.directory, person)):
+            async with lease.transaction() as conn:
+                await endings.refuse(conn, run, why)
+        elif why := await why_out_of_tokens(lease.pool, self.config.limits, person, run.thread.channel):
+            async with lease.transaction() as conn:
+                await endings.decline_for_today(conn, run, why)
+        return not run.is_open
+
+    async def _rights(self, run: Run, person: Person) -> Rights:
+        return Rights(
+            asker=Asker(person.id, person.name, person.time_zone, person.is_full_member),
+            private_tools=await allows_private_tools(self.config, self.directory, person, run.thread.channel),
+        )
