@@ -93,10 +93,11 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
             await clear_stale_cache(pool, environment.cache_dir)
 
         app_token = reveal(settings.slack_app_token)
+        give_way = inbox.right_of_way.give_way
         front = WebFront(intake_pool)
         await start(front.serving(settings.tower_host, settings.tower_port, None if app_token else bolt))
-        await start(Dispatcher(client, identity, delivery_pool, lease=limits.takeover_after).running())
-        front.checks["worker"] = (await start(working(runner, queue_pool, inbox.is_busy))).is_worker_alive
+        await start(Dispatcher(client, identity, delivery_pool, limits.takeover_after, give_way).running())
+        front.checks["worker"] = (await start(working(runner, queue_pool, give_way))).is_worker_alive
         if app_token:
             socket = await start(socket_mode(bolt, app_token, on_connect=reader.suspects_a_gap.set))
             front.checks["socket"] = socket.is_connected

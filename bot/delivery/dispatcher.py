@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -34,11 +34,19 @@ _OUR_OWN_FAULT = "unexpected_error"
 
 
 class Dispatcher:
-    def __init__(self, client: SlackClient, identity: Identity, pool: Pool, lease: timedelta) -> None:
+    def __init__(
+        self,
+        client: SlackClient,
+        identity: Identity,
+        pool: Pool,
+        lease: timedelta,
+        give_way: Callable[[], Awaitable[None]],
+    ) -> None:
         self._client = client
         self._identity = identity
         self._pool = pool
         self._lease = lease
+        self._give_way = give_way
         self._throttle = Throttle()
         self._sending: dict[asyncio.Task[None], Parcel] = {}
         self._stirred = asyncio.Event()
@@ -65,6 +73,7 @@ class Dispatcher:
                 await conn.execute("SELECT")
 
     async def _dispatch(self) -> None:
+        await self._give_way()
         sure_until = time.monotonic() + self._lease.total_seconds() / 2
         async with self._pool.connection() as conn:
             claimed = await parcels.claim(conn, self._throttle, self._lease)

@@ -51,6 +51,8 @@ def build_app(
         signing_secret=signing_secret or "",
         request_verification_enabled=bool(signing_secret),
         process_before_response=True,
+        ignoring_self_events_enabled=False,  # the listeners do, for edits and deletions too
+        attaching_function_token_enabled=False,
         attaching_conversation_kwargs_enabled=False,
     )
     listen_to_events(app, inbox)

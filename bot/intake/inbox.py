@@ -11,6 +11,7 @@ from bot.approvals.decisions import Refused
 from bot.database.rows import fetch_all, fetch_one
 from bot.delivery.outbox import drop_unposted, send_once
 from bot.intake.messages import Message
+from bot.intake.right_of_way import RightOfWay
 from bot.jobs import wake
 from bot.notices import Seen, Whisper
 from bot.runs.controls import Controls, stop_deleted_requests
@@ -35,10 +36,8 @@ class Inbox:
     config: Config
     identity: Identity
     controls: Controls
+    right_of_way: RightOfWay = field(default_factory=RightOfWay)
     _arriving: dict[str, tuple[Message, asyncio.Task[None]]] = field(default_factory=dict)
-
-    def is_busy(self) -> bool:
-        return bool(self._arriving)
 
     async def receive(self, message: Message) -> None:
         """When this returns, the message is committed or is none of our business."""
@@ -51,16 +50,14 @@ class Inbox:
             storing = asyncio.create_task(self._store(message))
             self._arriving[key] = (message, storing)
             storing.add_done_callback(lambda _: self._arriving.pop(key, None))
-        await asyncio.shield(storing)
+        with self.right_of_way.taken():
+            await asyncio.shield(storing)
 
     async def _store(self, message: Message) -> None:
         if not self._calls_us(message) and not await self._is_in_our_thread(message):
             return
         async with self.pool.connection() as conn, conn.transaction():
-            await _lock_thread(conn, message)
-            stored = await fetch_one(
-                conn, "SELECT * FROM inbox WHERE thread_id = %s AND ts = %s", [message.thread.id, message.ts]
-            )
+            stored = await _lock_and_look_up(conn, message)
             state = stored["state"] if stored else "heard"
             if stored:
                 await _take_in_changes(conn, message, stored)
@@ -153,13 +150,19 @@ class Inbox:
                 await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
 
 
-async def _lock_thread(conn: Connection, message: Message) -> None:
+async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | None:
+    """Make or lock the message's thread, and return the row that the message already has."""
     # A thread that we have heard from its first message has no earlier part to read.
     read_until = message.ts if message.ts == message.thread.root and not message.edited_ts else None
-    await conn.execute(
-        "INSERT INTO threads (id, read_until) VALUES (%s, %s)"
-        " ON CONFLICT (id) DO UPDATE SET active_at = now()",
+    made = await conn.execute(
+        "INSERT INTO threads (id, read_until) VALUES (%s, %s) ON CONFLICT DO NOTHING",
         [message.thread.id, read_until],
+    )
+    if made.rowcount:
+        return None
+    await conn.execute("UPDATE threads SET active_at = now() WHERE id = %s", [message.thread.id])
+    return await fetch_one(
+        conn, "SELECT * FROM inbox WHERE thread_id = %s AND ts = %s", [message.thread.id, message.ts]
     )
 
 

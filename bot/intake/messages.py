@@ -48,7 +48,9 @@ def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str
         return None
     text = storable(content.message_text(raw))
     # A mention inside a forwarded message or an unfurled link is not the author's own.
-    own_words = text if bot_id else content.message_text(raw | {"attachments": []})
+    own_words = (
+        text if bot_id or not raw.get("attachments") else content.message_text(raw | {"attachments": []})
+    )
     mentioned = set(markup.mentioned_users(own_words))
     bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or author
     return Message(

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -25,21 +24,19 @@ log = logging.getLogger(__name__)
 # Leaves time, within the 25 s that a shutdown may take, for actions to finish and the outbox to be sent.
 _DRAIN_SECONDS = 15
 _ACTION_GRACE_SECONDS = 4
-_GIVE_WAY_SECONDS = 0.5
 _NEVER = 10**9
 
 
 class TolerantJobManager(JobManager):
     """The library's worker ends at the first error. Here the sweeper mends what an error leaves undone."""
 
-    def __init__(self, connector: BaseConnector, is_intake_busy: Callable[[], bool]) -> None:
+    def __init__(self, connector: BaseConnector, give_way: Callable[[], Awaitable[None]]) -> None:
         super().__init__(connector)
-        self._is_intake_busy = is_intake_busy
+        self._give_way = give_way
         self._announcements = 0
-        self._gave_way_until = 0.0
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
-        await self._give_way_to_intake()
+        await self._give_way()
         with suppress(ConnectorException):
             while True:
                 heard = self._announcements
@@ -48,17 +45,6 @@ class TolerantJobManager(JobManager):
                 if job or heard == self._announcements:
                     return job
         return None
-
-    async def _give_way_to_intake(self) -> None:
-        """Slack waits three seconds for an acknowledgement, which costs far less than starting a run."""
-        began = time.monotonic()
-        if began - self._gave_way_until < _GIVE_WAY_SECONDS:
-            return  # a steady flood of events must not keep every run from starting
-        while self._is_intake_busy():
-            if time.monotonic() - began > _GIVE_WAY_SECONDS:
-                self._gave_way_until = time.monotonic()
-                return
-            await asyncio.sleep(0.005)
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
         with suppress(ConnectorException):
@@ -81,10 +67,12 @@ class TolerantJobManager(JobManager):
 
 
 @asynccontextmanager
-async def working(runner: Runner, pool: Pool, is_intake_busy: Callable[[], bool]) -> AsyncIterator[Sweeper]:
+async def working(
+    runner: Runner, pool: Pool, give_way: Callable[[], Awaitable[None]]
+) -> AsyncIterator[Sweeper]:
     """`pool` is the queue's own, so that busy runs cannot delay a heartbeat."""
     app = App(connector=PsycopgConnector())
-    app.job_manager = TolerantJobManager(app.connector, is_intake_busy)
+    app.job_manager = TolerantJobManager(app.connector, give_way)
     worker = Worker(
         app,
         concurrency=runner.config.limits.concurrent_runs,

@@ -29,7 +29,7 @@ Parameters = TypeVarTuple("Parameters")
 
 MAX_WORKERS = 8
 MAX_HEAVY_CALLS = 4
-_WARM_WORKERS = 3
+_WARM_WORKERS = 2
 _WARM_MEMORY_MB = 400
 _CHECK_SECONDS = 0.02
 # Starting a worker costs as much as dozens of small queries, so a burst of them queues for the
