@@ -45,6 +45,8 @@ class Grid:
     part: str = ""
     leans_european: bool = False
     """Semicolons suggest decimal commas and day-first dates, where the values leave it open."""
+    has_comma_delimiter: bool = False
+    """Such files seldom have decimal commas, so "1,2" may be a list."""
     has_real_numbers: bool = False
     """The format has numbers of its own, and they were written here with a decimal point."""
     padding: str = PADDING

@@ -14,6 +14,9 @@ _LABEL_HEADER = re.compile(
     r"(^|_)(version|ver|ip|phone|telephone|tel|fax|zip|zipcode|postcode|postal|plz|isbn)"
     r"(_(no|number|code|address))?$|(版本|电话|手机|邮编|身份证)号?码?$"
 )
+_OUTLINE_HEADER = re.compile(
+    r"(^|_)(?<!cross_)((sub)?section|chapter|clause|paragraph|outline|wbs)(_(no|number|id))?$|章节|条款"
+)
 _DATE_HEADER = re.compile(r"(^|_)(date|day|datum|time|timestamp|ts|at|created|updated)($|_)|日期|时间")
 # These are as likely to be plain numbers, so the agent decides.
 _DATE_NUMBERS = {
@@ -110,7 +113,12 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
         elif as_numbers:
             # It stays doubtful if the other columns and the separator disagree.
             is_assumed = len(marks) != 1 or grid.leans_european != (mark == ",")
-            column.reading = as_numbers.reading(column.name, mark, is_assumed=is_assumed)
+            column.reading = as_numbers.reading(
+                column.name,
+                mark,
+                is_assumed=is_assumed,
+                may_be_lists=grid.has_comma_delimiter or grid.has_real_numbers,
+            )
         elif as_dates:
             column.reading = as_dates.reading(column.name, day_first, is_assumed=len(orders) != 1)
         elif all(value.lower() in ("true", "false") for value in values):
@@ -130,6 +138,8 @@ def _is_label(column: Column) -> bool:
     if re.search("month|period|月", column.name, re.IGNORECASE):
         # 2026.10 is October.
         return all(re.fullmatch(r"(19|20)[0-9]{2}\.(0[1-9]|1[0-2])", value) for value in column.values)
+    if _OUTLINE_HEADER.search(snake_case(column.name)):
+        return any("." in value for value in column.values)
     return bool(_LABEL_HEADER.search(snake_case(column.name)))
 
 

@@ -11,13 +11,15 @@ import duckdb
 
 from graph.tools.tables.engine import Session
 from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.names import literal
+from graph.tools.tables.names import identifier, literal
+from graph.tools.tables.query import parquet
 from graph.tools.tables.reading.cells import PADDING, Grid, Row, Unreadable, cell_at, filled, row_list
+from graph.tools.tables.reading.columns import kind_of
 from graph.tools.tables.reading.convert import SAMPLE_ROWS, convert, convert_grid, csv_source
 from graph.tools.tables.reading.header import find_header
 from graph.tools.tables.reading.layout import RULE, lay_out
 from graph.tools.tables.reading.numbers import survey_numbers
-from graph.tools.tables.reading.totals import TOTAL_LABEL, lacks_labels
+from graph.tools.tables.reading.totals import LATER_LABEL, TOTAL_LABEL, lacks_labels
 
 LARGE_BYTES = 1024 * 1024
 NO_DELIMITER = "\x1f"
@@ -59,15 +61,20 @@ def read_delimited(content: bytes, original: Path | None, session: Session, targ
         content, original = content[declared.end() :], None
     if len(content) > LARGE_BYTES and (grid := _read_tidy(content, original, delimiter, session, target)):
         return grid
-    remarks, misquoted = Remarks(), list[int]()
-    rows = _parse(_lines(content), delimiter, misquoted)
+    remarks, misquoted, joined = Remarks(), list[int](), list[int]()
+    rows = _parse(_lines(content), delimiter, misquoted, joined)
+    if joined:
+        remarks.warnings.append(
+            f"In {row_list(joined)}, quotation marks join lines that could each be a row."
+            " They were assumed to hold one value. If the marks are stray, remove them."
+        )
     if misquoted:
         remarks.warnings.append(
             f"Quotation marks do not pair up in {row_list(misquoted)}. Check those values."
         )
     if not (grid := lay_out(rows, remarks, is_delimited=True)):
         raise Unreadable("it is empty.")
-    grid.leans_european = delimiter == ";"
+    grid.leans_european, grid.has_comma_delimiter = delimiter == ";", delimiter == ","
     convert_grid(grid, session, target)
     return grid
 
@@ -104,17 +111,37 @@ def _read_tidy(
     first_cell = f"coalesce({', '.join(f'c{index}' for index in range(width))}, '')"
     first_label = re.sub(r"([^\w\s])", lambda sign: re.escape(sign[0]), filled(head[header.row or 0])[0])
     untidy = literal(rf"(?i)\s*(?:{TOTAL_LABEL}|{RULE}|# .*|{first_label})?\s*")
-    source = (
-        f"(FROM {csv_source(path, delimiter, width)}"
-        f" WHERE CASE WHEN regexp_full_match({first_cell}, {untidy}) THEN error('untidy') ELSE true END)"
+    checks = [f"regexp_full_match({first_cell}, {untidy})"]
+    if b'"' in content:
+        # Rows that stray quotation marks have swallowed leave whole rows' worth of delimiters in a cell.
+        line_end, separator = "chr(10)" if b"\n" in content else "chr(13)", literal(delimiter)
+        checks += [
+            f"CASE WHEN contains(c{index}, {line_end}) THEN contains(c{index}, {separator})"
+            f" AND (len(split(c{index}, {separator})) - 1) % {width - 1} = 0 END"
+            for index in range(width)
+        ]
+    cases = " ".join(f"WHEN {check} THEN error('untidy')" for check in checks)
+    source = f"(FROM {csv_source(path, delimiter, width)} WHERE CASE {cases} ELSE true END)"
+    grid = Grid(
+        header.labels, [], remarks, leans_european=delimiter == ";", has_comma_delimiter=delimiter == ","
     )
-    grid = Grid(header.labels, [], remarks, leans_european=delimiter == ";")
     grid.padding = "".join(space for space in PADDING if space.encode()[:1] in content)
     try:
         convert(source, grid, sample, session, target)
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
-    return grid
+    return None if _has_later_total_label(target, session) else grid
+
+
+def _has_later_total_label(table: Path, session: Session) -> bool:
+    """Asked of the written table, where a value that repeats is matched only once."""
+    relation = session.connection.sql(f"FROM {parquet(table)}")
+    label = literal(f"(?i){LATER_LABEL}")
+    return any(
+        relation.filter(f"regexp_full_match({identifier(name)}, {label})").limit(1).fetchall()
+        for name, kind in zip(relation.columns[1:], relation.types[1:], strict=True)
+        if str(kind) == "VARCHAR"
+    )
 
 
 def _lines(content: bytes) -> list[str]:
@@ -128,8 +155,13 @@ def _is_one_column_of_numbers(lines: list[str]) -> bool:
     return "," not in values[0] and survey_numbers(values[1:-1] or values[1:]) is not None
 
 
-def _parse(lines: list[str], delimiter: str, misquoted: list[int]) -> list[Row]:
-    """A stray quotation mark affects its own line only, rather than swallowing those below."""
+def _parse(
+    lines: list[str], delimiter: str, misquoted: list[int], joined: list[int] | None = None
+) -> list[Row]:
+    """A stray quotation mark affects its own line only, rather than swallowing those below.
+
+    Such rows' numbers are added to `misquoted`, and to `joined` those that may have swallowed others.
+    """
     rows: list[Row] = []
     start = 0
     while start < len(lines):
@@ -137,6 +169,16 @@ def _parse(lines: list[str], delimiter: str, misquoted: list[int]) -> list[Row]:
         reader, read = csv.reader(remaining, delimiter=delimiter, skipinitialspace=True, strict=True), 0
         try:
             for row in reader:
+                if reader.line_num > read + 1:
+                    spanned = lines[start + read : start + reader.line_num]
+                    apart = _as_rows(spanned, delimiter, {len(row), len(rows[-1]) if rows else 0})
+                    if _share_a_typed_column(apart):
+                        misquoted += [len(rows) + 1, len(rows) + len(apart)]
+                        rows += apart
+                        read = reader.line_num
+                        continue
+                    if apart and joined is not None and not _is_prose(row, delimiter):
+                        joined.append(len(rows) + 1)
                 # Cells repeat a lot, and sharing them is what lets 100 MB fit under the memory cap.
                 rows.append(tuple(map(sys.intern, row)))
                 read = reader.line_num
@@ -146,6 +188,30 @@ def _parse(lines: list[str], delimiter: str, misquoted: list[int]) -> list[Row]:
             misquoted.append(len(rows))
             start += read + 1
     return rows
+
+
+def _as_rows(lines: list[str], delimiter: str, widths: set[int]) -> list[Row]:
+    """One record's lines, each read alone. Empty unless each is as wide as a row."""
+    rows: list[Row] = []
+    for line in lines:
+        rows.append(row := _parse_misquoted(line, delimiter) if line.strip("\r\n") else ())
+        if row and not (len(row) == len(rows[0]) > 1 and len(row) in widths):
+            return []
+    return rows
+
+
+def _share_a_typed_column(rows: list[Row]) -> bool:
+    """Records have numbers or dates under one another, and the lines of a text do not."""
+    for cells in zip(*filter(None, rows), strict=True):
+        kinds = [kind for cell in cells if (kind := kind_of(cell.strip())) != "empty"]
+        if len(kinds) > 1 and set(kinds) in ({"number"}, {"date"}):
+            return True
+    return False
+
+
+def _is_prose(row: Row, delimiter: str) -> bool:
+    """Such as an address, whose commas have a space after them."""
+    return delimiter == "," and not any(re.search(",(?! )", cell) for cell in row)
 
 
 def _parse_misquoted(line: str, delimiter: str) -> Row:

@@ -53,6 +53,12 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
             " The columns are column_1, column_2 and so on."
         )
         return Header([], index, None)
+    years = {label for label in labels if kind_of(label) == "number"}
+    if len(years) == 1 and _matches_values(labels, below(position)):
+        remarks.warnings.append(
+            f"Row {index + 1} ({quoted(' | '.join(filled(labels)))}) was assumed to be the header,"
+            f" because {years.pop()} looks like a year. If it is data, add a header above it."
+        )
     if len(below(position)) > 1 and _continues_header(second := below(position)[0], below(position + 1)):
         end = top[position + 1] + 1
         if any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(second)):
@@ -119,11 +125,16 @@ def _heads_values(row: Row, below: list[Row]) -> bool:
 
 
 def _is_record(row: Row, below: list[Row]) -> bool:
+    return _matches_values(row, below) and not _has_numeric_labels(row, below)
+
+
+def _matches_values(row: Row, below: list[Row]) -> bool:
+    """Whether the row has numbers and dates where the rows below do."""
     kinds = column_kinds(below or [row], len(row))
     own = [kind_of(cell.strip()) for cell in row]
     typed = [(mine, kind) for mine, kind in zip(own, kinds, strict=True) if kind in ("number", "date")]
     typed = [(mine, kind) for mine, kind in typed if mine != "empty"]
-    return bool(typed) and all(mine == kind for mine, kind in typed) and not _has_numeric_labels(row, below)
+    return bool(typed) and all(mine == kind for mine, kind in typed)
 
 
 def _has_numeric_labels(row: Row, below: list[Row]) -> bool:

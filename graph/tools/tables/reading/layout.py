@@ -52,8 +52,9 @@ def lay_out(rows: list[Row], remarks: Remarks, *, is_delimited: bool = False) ->
         remarks.warnings.append(f"Set aside as {reason}: {row_list([i + 1 for i in indexes])} ({text}).")
     if doubtful:
         remarks.warnings.append(
-            f"Kept as data: {row_list([kept[position] + 1 for position in doubtful])}, labelled"
-            f" {quoted(filled(body[doubtful[0]])[0])} but not the sum of the rows above."
+            f"Kept as data: {row_list([kept[position] + 1 for position in doubtful])}"
+            f" ({quoted(' | '.join(filled(body[doubtful[0]])))}). It looks like a total but does not"
+            " clearly add up. If it is one, sums count it twice."
         )
     if totals:
         dropped = set(totals)

@@ -23,6 +23,10 @@ _DECORATED = re.compile(
 _PLAIN_WHOLE = "0|[1-9][0-9]{0,17}"
 # Both 1,234 and 1.234 are a thousand and more in one country and a little over one in another.
 _EITHER_WAY = f"{_PLAIN_WHOLE}|[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+# Section 1.10 follows 1.9, and is not 1.1.
+_OUTLINE = re.compile(r"[1-9][0-9]?(\.[1-9][0-9]?)?")
+_NO_TENTH_SECTION = rf"(?:{_PLAIN_WHOLE})(?:\.(?:[0-9]|[0-9][1-9]|00|[0-9]{{3,}}))?"
+_LIST = re.compile("[0-9]+(,(0|[1-9][0-9]*))?")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -60,7 +64,7 @@ class Numbers:
         separators = set("".join(self.bodies)) & set(_OTHER)
         return "." if separators == {","} and self.symbol in ("$", "£", "¥", "￥", "元") else None
 
-    def reading(self, name: str, mark: str, *, is_assumed: bool) -> Reading:
+    def reading(self, name: str, mark: str, *, is_assumed: bool, may_be_lists: bool = False) -> Reading:
         """`mark` applies only if the values leave it open."""
         mark = self.settled_mark or mark
         is_percentage = self.symbol in ("%", "％")
@@ -79,6 +83,21 @@ class Numbers:
                 warning = (
                     f"In {quoted(name)}, the {sign} in values such as {doubtful} was assumed to be {role}."
                 )
+        elif doubtful and may_be_lists and self._all_match(_LIST):
+            warning = (
+                f"In {quoted(name)}, the comma in values such as {doubtful} was assumed to be a decimal mark,"
+                " and not to separate a list."
+            )
+        elif self._all_match(_OUTLINE) and (short := {one[:-1] for one in self.bodies if one[-2:-1] == "."}):
+            tenths = sorted(one for one in self.bodies if "." in one and one.endswith("0"))
+            if not tenths:
+                # So that one outside the sample is noticed.
+                body = _NO_TENTH_SECTION
+            elif tenth := next((one for one in tenths if one[:-2] in short), None):
+                warning = (
+                    f"{quoted(name)} was assumed to hold numbers, so {tenth} is the same as {tenth[:-1]}."
+                    " If they are labels, put “section” or “version” at the end of the header."
+                )
         if is_percentage and self.has_bare_values:
             warning = f"{quoted(name)} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
         hint = f"{quoted(name)} is in {self.symbol}." if self.symbol else None
@@ -86,6 +105,9 @@ class Numbers:
             hint = f"{quoted(name)} holds percentages as fractions: 12% is 0.12."
         sql = self._sql(mark, "BIGINT" if is_whole else "DOUBLE", is_grouped, is_percentage)
         return Reading(self._pattern(body, is_percentage), sql, warning, hint)
+
+    def _all_match(self, shape: re.Pattern[str]) -> bool:
+        return not self.is_decorated and all(map(shape.fullmatch, self.bodies))
 
     def _pattern(self, body: str, is_percentage: bool) -> str:
         if not self.is_decorated:

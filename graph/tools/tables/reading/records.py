@@ -15,14 +15,18 @@ from graph.tools.tables.reading.layout import lay_out
 # People who edit JSON by hand leave a comma after the last member.
 _COMMA_AT_END = re.compile(r",\s*[]}]")
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[]}])')
+_ROW_NUMBER = re.compile("[0-9]+")
+_YEAR = re.compile("(19|20)[0-9]{2}")
 
 
 def read_json(text: str, warnings: list[str]) -> Iterator[Grid]:
     document = _parse(text, warnings)
     if not isinstance(document, dict):
         yield from _grids(document if isinstance(document, list) else [document])
-    elif lists := dict(_lists_of_records(document)):
-        if others := [key for key, value in document.items() if not any(_lists_of_records({key: value}))]:
+    elif records := _from_columns(document):
+        yield from _grids(records)
+    elif (lists := dict(_lists_of_records(document))) and not _is_records_with_lists(document):
+        if others := list(_beside_lists(document)):
             warnings.append(
                 f"Only the lists of records were read, and not {', '.join(map(quoted, others[:10]))}."
             )
@@ -91,6 +95,44 @@ def _lists_of_records(document: dict[str, Any], prefix: str = "") -> Iterator[tu
             yield prefix + key, value
         elif isinstance(value, dict):
             yield from _lists_of_records(value, f"{prefix}{key} ")
+
+
+def _beside_lists(document: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """The members, at any depth, that reading only the lists of records leaves out."""
+    for key, value in document.items():
+        if not any(_lists_of_records({key: value})):
+            yield prefix + key
+        elif isinstance(value, dict):
+            yield from _beside_lists(value, f"{prefix}{key}.")
+
+
+def _is_records_with_lists(document: dict[str, Any]) -> bool:
+    """Such as users by id, who each have a name as well as a list of orders."""
+    members = list(document.values())
+    if len(members) < 2 or not all(isinstance(member, dict) for member in members):
+        return False
+    shared = set(members[0]).intersection(*members)
+    return any(_beside_lists({key: members[0][key] for key in shared}))
+
+
+def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """The records, if each member is a column that maps row labels to values, as pandas writes."""
+    columns = list(document.values())
+    if not columns or not all(isinstance(one, dict) and one.keys() == columns[0].keys() for one in columns):
+        return []
+    labels = list(columns[0])
+    is_numbered = all(map(_ROW_NUMBER.fullmatch, labels)) and not all(map(str.isdigit, document))
+    # Otherwise the types tell: a column has one, and a record has several.
+    is_text = [{isinstance(value, str) for value in one.values() if value is not None} for one in columns]
+    is_typed = len(labels) > 1 and {True} in is_text and {False} in is_text and {True, False} not in is_text
+    is_counted = labels == list(map(str, range(len(labels))))
+    if not (is_typed or (is_numbered and not all(map(_YEAR.fullmatch, labels)))):
+        return []
+    index = claim("index", {name.lower() for name in document})
+    return [
+        ({} if is_counted else {index: label}) | {name: column[label] for name, column in document.items()}
+        for label in labels
+    ]
 
 
 def _grids(records: list[Any], part: str = "") -> Iterator[Grid]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from graph.tools.tables.reading.cells import Row, cell_at, filled
 from graph.tools.tables.reading.header import column_kinds
@@ -15,10 +16,19 @@ _WORDS = (
 # Written in the syntax that Python and RE2 share.
 TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
 _MAYBE_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
+# After a row's first cell come remarks and descriptions too, so only a short label counts.
+LATER_LABEL = rf"(?:{_WORDS})(?: ?[:：]| \S+| ?[(（].*)?|\S+ (?:sub)?total:?|\S+(?:合计|小计|汇总)"
+_LATER_LABEL = re.compile(rf"\s*(?:{LATER_LABEL})\s*", re.IGNORECASE)
 _TOTAL = re.compile(f"(?:{_WORDS}) ?[:：]?", re.IGNORECASE)
 _STATISTIC = re.compile("(average|avg|mean|median|min|max|count|durchschnitt|平均值?)[:：]?", re.IGNORECASE)
 # Also a company and a surname.
 _COULD_BE_A_NAME = ("total", "sum", "suma")
+_BATCH_ROWS = 10_000
+# A smaller number equals the sum above it by chance too often.
+_TELLING_SUM = 100
+
+_Pairs = list[tuple[float, float]]
+"""The ways to read one number, each with a sum that it might be."""
 
 
 class _Sums:
@@ -45,24 +55,26 @@ def has_total_label(row: Row) -> bool:
 
 
 def find_totals(rows: list[Row], width: int) -> tuple[list[int], list[int]]:
-    """The rows that are totals, and those that are labelled so but were not shown to be."""
-    candidates = [index for index, row in enumerate(rows) if has_total_label(row)]
-    if not candidates and not (len(rows) > 2 and lacks_labels(rows[-1], rows[-27:-1])):
+    """The rows that are totals, and those that look so but were not shown to be."""
+    candidates: dict[int, int | None] = dict(_labelled_rows(rows))
+    if len(rows) > 2 and lacks_labels(rows[-1], rows[-27:-1]):
+        candidates.setdefault(len(rows) - 1, None)
+    if not candidates:
         return [], []
     kinds = column_kinds(rows[:25], width)
-    if "number" not in kinds:
+    numeric = [column for column in range(width) if kinds[column] == "number"]
+    if not numeric:
         return [], []
     totals: set[int] = set()
     doubtful, section_start = [], 0
     to_here, to_section = _Sums(rows, totals), _Sums(rows, totals)
 
-    def comparisons(index: int) -> Iterator[list[tuple[float, float]]]:
-        """For each of the row's numbers, the pairs of it and a sum that it might be."""
-        for column in range(width):
-            cell = cell_at(rows[index], column)
+    def comparisons(index: int, label_column: int) -> Iterator[_Pairs]:
+        # Numbers before the label, such as a year, name the group.
+        for column in [column for column in numeric if column > label_column] or numeric:
             pairs = []
             for mark in ".,":
-                if kinds[column] == "number" and (stated := number_in(cell, mark)):
+                if stated := number_in(cell_at(rows[index], column), mark):
                     whole = to_here.above(index, column, mark)
                     pairs += [
                         (stated, whole),
@@ -71,32 +83,70 @@ def find_totals(rows: list[Row], width: int) -> tuple[list[int], list[int]]:
             if pairs:
                 yield pairs
 
-    def adds_up(pairs: list[tuple[float, float]], tolerance: float = 1e-9) -> bool:
-        return any(math.isclose(stated, found, rel_tol=tolerance, abs_tol=0.011) for stated, found in pairs)
-
-    for index in candidates or [len(rows) - 1]:
-        row, label = rows[index], filled(rows[index])[0]
-        texts = [cell_at(row, column) for column in range(width) if kinds[column] in ("text", "date")]
-        if _TOTAL.fullmatch(label):
+    for index, label_column in candidates.items():
+        row, is_last = rows[index], index == len(rows) - 1
+        label = "" if label_column is None else cell_at(row, label_column)
+        start = label_column or 0
+        is_later = bool(filled(row[:start]))
+        texts = [cell_at(row, column) for column in range(start, width) if kinds[column] in ("text", "date")]
+        is_bare = len(filled(texts)) <= 1
+        columns = list(comparisons(index, start if label else -1))
+        rounded_rows = index if label and is_bare else 0
+        matches = [pairs for pairs in columns if _adds_up(pairs, rounded_rows)]
+        if _TOTAL.fullmatch(label) and is_later:
+            is_total, is_doubtful = bool(matches), label.lower() not in ("sum", "suma")
+        elif _TOTAL.fullmatch(label):
             is_total = (
                 label.lower() not in _COULD_BE_A_NAME
-                or (len(texts) > 1 and len(filled(texts)) <= 1)
-                or (len(filled(row)) == 1 and index == len(rows) - 1)
-                or any(
-                    adds_up(pairs, 0.005 if len(filled(texts)) <= 1 else 1e-9) for pairs in comparisons(index)
-                )
+                or (len(texts) > 1 and is_bare)
+                or (len(filled(row)) == 1 and is_last)
+                or bool(matches)
+                or (is_bare and _is_near(columns, 0.005))
             )
-            doubtful += [] if is_total else [index]
+            is_doubtful = True
+        elif index > 1:
+            # The other columns may be averages or shares.
+            is_telling = is_last and any(abs(pairs[0][0]) >= _TELLING_SUM for pairs in matches)
+            is_total = is_bare and (len(matches) * 2 >= len(columns) > 0 or is_telling)
+            is_doubtful = bool(matches) or (is_last and is_bare and bool(label) and _is_near(columns, 0.1))
         else:
-            matches = [adds_up(pairs) for pairs in comparisons(index)] if len(filled(texts)) <= 1 else []
-            is_total = index > 1 and sum(matches) * 2 >= len(matches) > 0
+            continue
         if is_total:
             totals.add(index)
             section_start = index + 1
+        elif is_doubtful:
+            doubtful.append(index)
     while totals and section_start < len(rows) and _STATISTIC.fullmatch(filled(rows[section_start])[0]):
         totals.add(section_start)
         section_start += 1
     return sorted(totals), doubtful
+
+
+def _labelled_rows(rows: list[Row]) -> Iterator[tuple[int, int]]:
+    """The row and column of each label that a total might have."""
+    for start in range(0, len(rows), _BATCH_ROWS):
+        batch = rows[start : start + _BATCH_ROWS]
+        # Cells repeat a lot, so each is matched once.
+        later = set(filter(_LATER_LABEL.fullmatch, set(chain.from_iterable(batch))))
+        for index, row in enumerate(batch, start):
+            if has_total_label(row):
+                yield index, next(column for column, cell in enumerate(row) if cell.strip())
+            elif later and not later.isdisjoint(row):
+                yield index, next(column for column, cell in enumerate(row) if cell in later)
+
+
+def _adds_up(pairs: _Pairs, rounded_rows: int) -> bool:
+    """Each of `rounded_rows` may be out by half of the last digit shown, up to 1% in all."""
+    for stated, found in pairs:
+        last_digit = 1 if stated.is_integer() else 0.1 if round(stated, 1) == stated else 0.01
+        rounding = min(last_digit * (rounded_rows + 1) / 2, abs(stated) / 100) if rounded_rows else 0
+        if math.isclose(stated, found, abs_tol=rounding + 0.011):
+            return True
+    return False
+
+
+def _is_near(columns: list[_Pairs], share: float) -> bool:
+    return any(math.isclose(stated, found, rel_tol=share) for pairs in columns for stated, found in pairs)
 
 
 def lacks_labels(row: Row, others: list[Row]) -> bool:

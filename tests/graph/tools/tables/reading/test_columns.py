@@ -57,6 +57,7 @@ def test_values_that_are_not_in_doubt_are_read_without_troubling_the_thread(read
         ("country", ["NO", "NA", "SE"]),
         ("answer", ["NO", "NO"]),
         ("version", ["1.10", "1.1"]),
+        ("section", ["1.1", "1.10", "2"]),
         ("release", ["1.2.10", "2.1.11"]),
         ("contact", ["+4915112345678", "+14155550100"]),
         ("card", ["12345678901234567890123", "1"]),
@@ -104,6 +105,23 @@ def test_a_column_that_cannot_be_converted_whole_stays_text(read, values, reason
     assert reason in table.told
 
 
+@pytest.mark.parametrize("repeats", [1, 150_000], ids=["small", "large"])
+@pytest.mark.parametrize(
+    ("usual", "odd", "told"),
+    [("1.1", "1.10", "1.10 is the same as 1.1"), ("3", "1,2", "not to separate a list")],
+)
+def test_numbers_that_may_be_labels_or_lists_are_told(read, usual, odd, told, repeats):
+    assert told in read(file_of([usual] * repeats + [odd] + [usual] * repeats)).told
+
+
+@pytest.mark.parametrize(
+    ("values", "delimiter"), [(["1.10", "1.25"], ","), (["1.1", "1.25"], ","), (["1,2", "3"], ";")]
+)
+def test_ordinary_decimals_are_not_taken_for_labels_or_lists(read, values, delimiter):
+    table = read(file_of(values, delimiter=delimiter))
+    assert (table.columns["value"], table.told) == ("DOUBLE", "")
+
+
 def test_a_doubtful_column_follows_its_neighbours(read):
     table = read("a;b;c;d\n1.234;2,5;02/01/2026;25/01/2026\n")
     assert (table.rows, table.told) == ([(1234, 2.5, date(2026, 1, 2), date(2026, 1, 25))], "")
@@ -118,7 +136,7 @@ def test_a_doubtful_column_follows_its_neighbours(read):
         ("2", "N/A", (2, None)),
         ("", "7", (None, 7)),
         ("a", " b ", ("a", "b")),
-        ("1,234", "1,5", (1.234, 1.5)),
+        ("1,234", "1,05", (1.234, 1.05)),
         ("02/01/2026", "25/01/2026", (date(2026, 1, 2), date(2026, 1, 25))),
     ],
 )

@@ -147,6 +147,73 @@ def test_a_large_file_is_read_as_a_small_one_is(read, before, middle, after, ext
     assert told in table.told if told else not table.told
 
 
+@pytest.fixture(params=[0, LARGE_BYTES // 400], ids=["small", "large"])
+def read_among(request, read):
+    """Read lines after `filler` rows, and before more unless they end the file. Gives only their rows."""
+
+    def read_among(header, filler, lines, *, is_last=False):
+        count = request.param
+        filler = filler.format("x" * 500) * count
+        table = read(header + filler + lines + ("" if is_last else filler))
+        return table.rows[count : None if is_last else -count or None], table.told
+
+    return read_among
+
+
+@pytest.mark.parametrize(
+    ("lines", "kept", "told"),
+    [
+        ("E,A,100\nE,B,200\nE,Subtotal,300\nW,A,10\nW,Subtotal,10\n", [100, 200, 10], "Set aside as totals"),
+        ("2025,E,100\n2025,W,200\n2025,Total,300\n", [100, 200], "Set aside as totals"),
+        ("E,A,100\nE,B,200\nE,East total,300\n", [100, 200], "Set aside as totals"),
+        ("E,A,1033\nE,B,5066\nTotal (EUR),,6100\n", [1033, 5066], "Set aside as totals"),
+        ("E,Total,300\nE,A,100\nE,B,200\n", [300, 100, 200], "looks like a total"),
+        ("E,A,100\nE,B,200\nE,Total Care,70\n", [100, 200, 70], ""),
+    ],
+)
+def test_totals_are_found_in_any_column_and_despite_rounding(read_among, lines, kept, told):
+    rows, said = read_among("group,item,sales\n", "1,{},0\n", lines)
+    assert [row[2] for row in rows] == kept
+    assert told in said if told else "total" not in said
+
+
+@pytest.mark.parametrize(
+    ("last", "count", "told"),
+    [("Total sales,300,6.5,15%", 2, "Set aside as totals"), ("Total sales,320,6.5,15%", 3, "looks like a")],
+)
+def test_a_total_may_hold_averages_too(read_among, last, count, told):
+    lines = f"A,100,5.5,10%\nB,200,7.5,20%\n{last}\n"
+    rows, said = read_among("item,sales,price,margin\n", "{},0,0,0\n", lines, is_last=True)
+    assert len(rows) == count
+    assert told in said
+
+
+@pytest.mark.parametrize(
+    ("lines", "notes", "told"),
+    [
+        ('a\t"Great\t5\nb\tok\t3\nc\t15"\t2\n', ['"Great', "ok", '15"'], "do not pair up"),
+        ('a\tred\t1\nb\t"\t2\nc\t"\t3\n', ["red", '"', '"'], "do not pair up"),
+        ('a\t"p\tq\nb\tr"\t\n', ["p\tq\nb\tr"], "could each be a row"),
+        ('a\t"two\nlines"\t1\n', ["two\nlines"], ""),
+    ],
+)
+def test_two_stray_quotation_marks_do_not_swallow_rows_silently(read_among, lines, notes, told):
+    rows, said = read_among("item\tnote\tqty\n", "x\t{}\t0\n", lines)
+    assert [row[1] for row in rows] == notes
+    assert told in said if told else not said
+
+
+def test_an_address_on_two_lines_is_one_value(read):
+    table = read('id,address\n1,"Main St\nOslo, Norway"\n')
+    assert (table.rows, table.told) == ([(1, "Main St\nOslo, Norway")], "")
+
+
+@pytest.mark.parametrize(("first", "is_told"), [("Rent,2000,\n", True), ("item,2024,2025\n", False)])
+def test_the_thread_is_told_when_one_year_decides_the_header(read_among, first, is_told):
+    _, said = read_among(first, "{},1,1\n", "Food,350,1\nCar,120,1\n")
+    assert ("was assumed to be the header" in said) == is_told
+
+
 def test_a_cell_longer_than_duckdbs_own_limit_is_read(read):
     assert read(f"a,b\n{'x' * 3_000_000},1\n").rows == [("x" * 3_000_000, 1)]
 

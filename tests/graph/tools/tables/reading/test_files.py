@@ -65,11 +65,12 @@ def test_merged_labels_reach_each_row_and_lost_cells_are_counted(read):
         ("a.json", '[["id", "at_x"], ["07", 1.234], ["08", 2]]'),
         ("a.jsonl", '\ufeff{"id": "07", "at_x": 1.234}\r\n\r\n{"id": "08", "at_x": "2"}\r\n'),
         ("a.jsonl", '{"id": "07", "at_x": 1.234}\r{"id": "08", "at_x": 2,}'),
+        ("a.json", '{"id": {"0": "07", "1": "08"}, "at_x": {"0": 1.234, "1": 2}}'),
         ("a.txt", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.xls", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.csv", workbook({"Sheet": [["id", "at_x"], ["07", 1.234], ["08", 2]]})),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_other_shapes_of_the_same_table(read, name, content):
     table = read(content, name)
@@ -80,6 +81,26 @@ def test_json_keeps_late_keys_lists_and_repeated_keys_and_names_broken_lines(rea
     table = read('{"a": 1, "a": 2}\n{"a": \n{"a": 3, "tags": ["北"]}\n', "log.jsonl")
     assert table.rows == [(1, 2, None), (3, None, '["北"]')]
     assert "not valid JSON: line 2" in table.told
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "told"),
+    [
+        (
+            '{"u1": {"name": "A", "orders": [{"n": 1}]}, "u2": {"name": "B", "orders": []}}',
+            [("u1", "A", '[{"n": 1}]'), ("u2", "B", "[]")],
+            "",
+        ),
+        ('{"data": {"shop": "A", "items": [{"n": 1}]}}', [(1,)], "and not “data.shop”"),
+        ('{"a": {"3": 1, "7": 2}, "b": {"3": 5, "7": 6}}', [(3, 1, 5), (7, 2, 6)], ""),
+        ('{"a": {"x": "p", "y": "q"}, "b": {"x": 5, "y": 6}}', [("x", "p", 5), ("y", "q", 6)], ""),
+        ('{"a": {"2024": 1, "2025": 2}, "b": {"2024": 5, "2025": 6}}', [("a", 1, 2), ("b", 5, 6)], ""),
+    ],
+)
+def test_an_object_of_objects_is_read_the_right_way_up_and_loses_nothing_silently(read, content, rows, told):
+    table = read(content, "a.json")
+    assert table.rows == rows
+    assert told in table.told if told else not table.told
 
 
 def test_parquet_keeps_its_own_types(read, tmp_path):
