@@ -4,11 +4,17 @@ import json
 import re
 from typing import TypedDict
 
-from graph.secrets import redact
+from graph.secrets import hide_secrets
 from graph.text import storable
 
-# Our own tags, and the control tokens of local models' chat templates. Other markup is left as it is.
-_FRAME = re.compile(r"<(?=\s*/?\s*(?:said|memory|material|request|task|result)(?![\w-])|\|\w+\|>)", re.I)
+_TAG = r"(?:said|memory|material|request|task|result)"
+_BLANK = r"[\s\u200b-\u200f\u2060\ufeff]*"
+# Wherever they stand: our closing tags, our opening tags with attributes, and the control tokens of local
+# models' chat templates.
+_FRAME = re.compile(rf"""<(?=\s*/\s*{_TAG}(?![\w-])|{_TAG}\s+\w+\s*=\s*\\?["']|\|\w+\|>)""", re.I)
+# A bare opening tag is ours only on a line of its own. Elsewhere it is code, as in `#include <memory>`.
+_BARE_TAG = re.compile(rf"<{_TAG}\s*>", re.I)
+_BARE_LINE = re.compile(_BLANK + _BARE_TAG.pattern + _BLANK, re.I)
 
 
 class Quote(TypedDict):
@@ -35,11 +41,16 @@ def render(quoted: Quote) -> str:
 
 
 def defuse(text: str) -> str:
-    return _FRAME.sub("&lt;", text)
+    """Escape what could pass for our framing, and nothing else."""
+    text = _FRAME.sub("&lt;", text)
+    if not _BARE_TAG.search(text):
+        return text
+    lines = text.splitlines(keepends=True)
+    return "".join(line.replace("<", "&lt;") if _BARE_LINE.fullmatch(line) else line for line in lines)
 
 
 def clean(text: str) -> str:
-    return redact(storable(text))
+    return hide_secrets(storable(text))
 
 
 def estimate_tokens(text: str) -> int:

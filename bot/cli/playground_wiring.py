@@ -8,6 +8,7 @@ import shutil
 import signal
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import psycopg
@@ -22,6 +23,7 @@ from bot.playground.slack import SlackStandIn
 from bot.playground.tour import TourModel, guide
 from bot.service import running
 from bot.settings import Settings
+from graph.config.roster import BUILT_IN_TOOLS
 from graph.config.schema import Config
 from graph.errors import SetupError
 
@@ -40,8 +42,7 @@ async def play(settings: Settings, config: Config, port: int) -> None:
         if not _has_model(settings, config):
             typer.echo("No model is configured, so the page offers a scripted tour.")
             settings = settings.model_copy(update={"openai_base_url": (await start(TourModel())).url})
-            # The script knows only the default team.
-            config = Config(approvals=config.approvals, email=config.email, limits=config.limits)
+            config = for_tour(config)
             about = {"tour": guide()}
         populate(slack, _slack_ids(config))
         try:
@@ -53,6 +54,16 @@ async def play(settings: Settings, config: Config, port: int) -> None:
         await start(running(settings, config))
         typer.echo(f"The playground is at {page.url} (Ctrl-C stops it).")
         await stop.wait()
+
+
+def for_tour(config: Config) -> Config:
+    """The script knows only the default team, so the rules for other tools go with those tools."""
+    approvals = {
+        pattern: rule
+        for pattern, rule in config.approvals.items()
+        if any(fnmatchcase(tool, pattern) for tool in BUILT_IN_TOOLS)
+    }
+    return Config(approvals=approvals, email=config.email, limits=config.limits)
 
 
 def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Settings:

@@ -18,6 +18,7 @@ from graph.config.schema import Config
 from graph.errors import SetupError
 from graph.secrets import redact
 from graph.toolbox import Toolbox, open_toolbox
+from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
 
 Check = Callable[[], Awaitable[str]]
@@ -63,6 +64,8 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
             yield _failure("Config", error)
             return
         yield Finding("Config", True, _describe(config, settings))
+        for name, source in config.databases.items():
+            yield await _run("Data", partial(_check_data, name, source.url_env))
         for name in config.mcp:
             yield await _run("MCP", partial(_check_mcp, toolbox, name))
     for model in distinct_models(config, settings.tower_model):
@@ -116,6 +119,11 @@ async def _check_email(settings: Settings) -> str:
         return "off, since SMTP_URL is not set"
     await check_smtp(url)
     return f"the server answers; mail is from {settings.smtp_from}"
+
+
+async def _check_data(name: str, url_env: str) -> str:
+    await check_database(name, url_env)
+    return f"the database {name} answers, and its role is no superuser"
 
 
 async def _check_mcp(toolbox: Toolbox, name: str) -> str:

@@ -19,7 +19,8 @@ _OPTIONAL = """
 
 
 def write_env(path: Path, values: Mapping[str, str]) -> None:
-    lines = [f"{name}={_quoted(value)}\n" for name, value in values.items()]
+    # Docker would export `NAME=` as an empty value, which some libraries take for a setting.
+    lines = [f"{name}={_quoted(value)}\n" if value else f"# {name}=\n" for name, value in values.items()]
     _create(path, "# Secrets: keep this file out of version control.\n" + "".join(lines) + _OPTIONAL, 0o600)
 
 

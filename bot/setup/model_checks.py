@@ -1,9 +1,12 @@
 """Doctor's question for each model: can it do what the team will ask of it?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import openai
+from langchain_core.messages import AIMessage
 
+from graph.agents.transcript import Result, answering, calling
 from graph.config.roster import AgentRole, Role, TeamRole, build_roster
 from graph.config.schema import Config, ModelConfig
 from graph.environment import Environment
@@ -36,16 +39,7 @@ async def check_model(model: ModelConfig, environment: Environment) -> str:
         [quote("request", f"Use {_TOOL} to get the weather in Paris." if with_tools else "Say hello.")],
         tools=[offer(_TOOL, "Get the current weather in a city.", _CITY)] if with_tools else [],
     )
-    try:
-        async with Models(environment) as models:
-            reply = await models.get(model).ask(prompt)
-    except TurnFailed as failure:
-        if isinstance(failure.__cause__, openai.APIConnectionError):
-            setting = "its base_url" if model.base_url else "OPENAI_BASE_URL"
-            raise SetupError(
-                f"The server of {model.name} does not answer: check that it runs, the network, and {setting}."
-            ) from None
-        raise SetupError(str(failure).replace("An operator should check", "Check")) from None
+    reply = await _ask(model, environment, prompt)
     if not with_tools:
         if not reply.text.strip():
             raise SetupError(f"{model.name} gave an empty reply: raise max_output_tokens, or choose another.")
@@ -55,7 +49,27 @@ async def check_model(model: ModelConfig, environment: Environment) -> str:
             f"{model.name} answers, but did not call a tool when asked to: turn tool calling on in its "
             'server, choose another model, or set routing = "json".'
         )
-    return f"{model.name} answers and calls tools"
+    # Some servers make a call, and refuse only the request that carries its result.
+    asked = calling([(_TOOL, {"city": "Paris"})], place="doctor")
+    exchange = [asked, answering(asked.tool_calls[0], Result("Sunny."))]
+    try:
+        await _ask(model, environment, replace(prompt, exchange=exchange))
+    except SetupError as error:
+        raise SetupError(f"{model.name} calls tools, but failed when sent a tool's result. {error}") from None
+    return f"{model.name} answers, calls tools and takes their results"
+
+
+async def _ask(model: ModelConfig, environment: Environment, prompt: Prompt) -> AIMessage:
+    try:
+        async with Models(environment) as models:
+            return await models.get(model).ask(prompt)
+    except TurnFailed as failure:
+        if isinstance(failure.__cause__, openai.APIConnectionError):
+            setting = "its base_url" if model.base_url else "OPENAI_BASE_URL"
+            raise SetupError(
+                f"The server of {model.name} does not answer: check that it runs, the network, and {setting}."
+            ) from None
+        raise SetupError(str(failure).replace("An operator should check", "Check")) from None
 
 
 def _roles(role: AgentRole | TeamRole) -> Iterator[Role]:

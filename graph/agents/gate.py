@@ -19,6 +19,7 @@ from graph.config.hints import suggest
 from graph.config.roster import THREAD_TOOLS
 from graph.errors import Halt, OutcomeUnknown, ToolError
 from graph.framing import clean
+from graph.secrets import redact
 from graph.text import shorten
 from graph.thread.files import ThreadFiles
 from graph.tools.tool import Desk, Tool
@@ -95,7 +96,8 @@ async def as_tool_errors(
         if take and take.host_errors:
             raise take.host_errors[0] from None
         logger.exception("The tool %s failed unexpectedly", name)
-        raise kind(f"{name} failed: {shorten(clean(f'{type(error).__name__}: {error}'), 300)}") from error
+        reason = clean(redact(f"{type(error).__name__}: {error}"))
+        raise kind(f"{name} failed: {shorten(reason, 300)}") from error
 
 
 async def _begin(assignment: Assignment, call: ToolCall, tool: Tool) -> Settled | None:

@@ -18,15 +18,19 @@ from graph.secrets import conceal
 
 logger = logging.getLogger(__name__)
 
+_OPENAI_URL = "https://api.openai.com/v1"
 _MAX_HALVINGS = 4
 # The client raises the built-in ones for a body that is not a completion, such as a proxy's HTML page.
 _FAILURES = (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError)
 
 
 class Model:
-    def __init__(self, config: ModelConfig, chat: ChatOpenAI, fallback: "Model | None") -> None:
+    def __init__(
+        self, config: ModelConfig, chat: ChatOpenAI, key_source: str | None, fallback: "Model | None"
+    ) -> None:
         self.config = config
         self._chat = chat
+        self._key_source = key_source
         self._fallback = fallback
         self._takes_images = config.images
 
@@ -35,7 +39,7 @@ class Model:
         try:
             return await self._ask_adapting(prompt)
         except _FAILURES as error:
-            reason = explain(error, self._chat.model_name)
+            reason = explain(error, self._chat.model_name, self._key_source)
             logger.warning("Model call failed with %s: %s", type(error).__name__, reason)
             if self._fallback:
                 return await self._fallback.ask(prompt)
@@ -88,9 +92,12 @@ class Models:
 
     def get(self, config: ModelConfig) -> Model:
         if config not in self._models:
-            fallback = Model(config, self._chat(config, config.fallback), None) if config.fallback else None
-            self._models[config] = Model(config, self._chat(config, config), fallback)
+            fallback = self._model(config, config.fallback, None) if config.fallback else None
+            self._models[config] = self._model(config, config, fallback)
         return self._models[config]
+
+    def _model(self, config: ModelConfig, address: ModelAddress, fallback: Model | None) -> Model:
+        return Model(config, self._chat(config, address), self._key_source(address), fallback)
 
     def _chat(self, config: ModelConfig, address: ModelAddress) -> ChatOpenAI:
         base_url = address.base_url or self._environment.base_url
@@ -109,7 +116,8 @@ class Models:
 
         return ChatOpenAI(
             model=address.name,
-            base_url=base_url,
+            # Given none, the client reads OPENAI_BASE_URL itself, and takes an empty value for an address.
+            base_url=base_url or _OPENAI_URL,
             api_key=api_key,
             temperature=config.temperature,
             max_completion_tokens=config.max_output_tokens,
@@ -120,6 +128,12 @@ class Models:
             http_async_client=self._http,
         )
 
+    def _key_source(self, address: ModelAddress) -> str | None:
+        if address.api_key_env:
+            return address.api_key_env
+        is_elsewhere = address.base_url and address.base_url != self._environment.base_url
+        return None if is_elsewhere else "OPENAI_API_KEY"
+
     def _key(self, address: ModelAddress) -> str:
         if address.api_key_env:
             if not (key := os.environ.get(address.api_key_env, "").strip()):
@@ -128,7 +142,7 @@ class Models:
                 )
             return key
         environment = self._environment
-        if address.base_url and address.base_url != environment.base_url:
+        if not self._key_source(address):
             return "none"  # OPENAI_API_KEY belongs to another server.
         if not (environment.api_key or environment.base_url):
             raise SetupError("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to an OpenAI-compatible server.")

@@ -5,6 +5,7 @@ import re
 import openai
 
 from graph.framing import clean
+from graph.secrets import redact
 from graph.text import shorten
 
 # OpenAI, Anthropic, vLLM, llama.cpp and gateways each have their own words for it.
@@ -28,7 +29,8 @@ def mentions(error: openai.APIStatusError, pattern: str) -> bool:
     return bool(re.search(pattern, f"{error.param} {error.message}", re.I))
 
 
-def explain(error: Exception, model: str) -> str:
+def explain(error: Exception, model: str, key_source: str | None) -> str:
+    """`key_source` is the variable that the key came from, if one was sent."""
     if isinstance(error, openai.APITimeoutError):
         return f"The model {model} did not answer in time. Please try again."
     if isinstance(error, openai.APIConnectionError):
@@ -39,8 +41,13 @@ def explain(error: Exception, model: str) -> str:
             "If this goes on, an operator should check OPENAI_BASE_URL."
         )
     if error.status_code in (401, 403):
+        if key_source:
+            return (
+                f"The server of the model {model} refused the API key. An operator should check {key_source}."
+            )
         return (
-            f"The server of the model {model} refused the API key. An operator should check OPENAI_API_KEY."
+            f"The server of the model {model} wants an API key, and none was sent. An operator should check "
+            "the model's api_key_env: OPENAI_API_KEY is not sent to a model's own base_url."
         )
     if error.status_code == 404:
         return f"The model {model} was not found. An operator should check TOWER_MODEL and OPENAI_BASE_URL."
@@ -55,4 +62,6 @@ def explain(error: Exception, model: str) -> str:
     if error.status_code >= 500:
         return f"The server of the model {model} failed (HTTP {error.status_code}). Please try again."
     reason = error.body.get("message") if isinstance(error.body, dict) else None
-    return f"The model {model} refused the request: {shorten(clean(str(reason or error.message)), 200)}"
+    return (
+        f"The model {model} refused the request: {shorten(clean(redact(str(reason or error.message))), 200)}"
+    )

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from graph.framing import Quote, abridge, estimate_tokens, material, render
+from graph.framing import Quote, abridge, defuse, estimate_tokens, material, render
 
 _NEVER_CUT_BELOW_TOKENS = 150
+# Mistral takes exactly nine letters or digits. The transcript keeps the long id, which approvals go by.
+_WIRE_ID_LENGTH = 9
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Prompt:
     def messages(self) -> list[BaseMessage]:
         text = "\n".join([*map(render, self.opening), self.closing]).strip()
         parts: list[str | dict[Any, Any]] = [{"type": "text", "text": text}, *self.images]
-        return [SystemMessage(self.system), HumanMessage(parts if self.images else text), *self.exchange]
+        exchange = map(_with_wire_ids, self.exchange)
+        return [SystemMessage(self.system), HumanMessage(parts if self.images else text), *exchange]
 
     def estimated_tokens(self) -> int:
         return sum(estimate_tokens(message.text) for message in self.messages()) + estimate_tokens(
@@ -56,7 +59,7 @@ class Prompt:
             for index, quoted in enumerate(self.opening)
             if index not in dropped
         ]
-        exchange = [m if isinstance(m, AIMessage) else _with_text(m, _halve(m.text)) for m in self.exchange]
+        exchange = [m if isinstance(m, AIMessage) else _halve_result(m) for m in self.exchange]
         shorter = replace(self, opening=opening, exchange=exchange)
         if shorter.estimated_tokens() > 0.9 * self.estimated_tokens():
             return shorter.without_images()
@@ -69,6 +72,21 @@ def _halve(text: str) -> str:
 
 def _halve_quote(quoted: Quote) -> Quote:
     return {**quoted, "text": _halve(quoted["text"])}
+
+
+def _halve_result(message: BaseMessage) -> BaseMessage:
+    text = _halve(message.text)
+    # The cut can leave a tag alone on a line. Results of other types come with our own frame around them.
+    return _with_text(message, defuse(text) if isinstance(message, ToolMessage) else text)
+
+
+def _with_wire_ids(message: BaseMessage) -> BaseMessage:
+    if isinstance(message, ToolMessage):
+        return message.model_copy(update={"tool_call_id": message.tool_call_id[-_WIRE_ID_LENGTH:]})
+    if isinstance(message, AIMessage) and message.tool_calls:
+        calls = [{**call, "id": str(call["id"])[-_WIRE_ID_LENGTH:]} for call in message.tool_calls]
+        return message.model_copy(update={"tool_calls": calls})
+    return message
 
 
 def _with_text(message: BaseMessage, text: str) -> BaseMessage:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graph.postgres import Connection
-from graph.secrets import redact
+from graph.secrets import hide_secrets
 from graph.text import storable
 
 _RECORD = """
@@ -43,12 +43,12 @@ async def record(conn: Connection, thread_id: str, entries: Sequence[Entry]) -> 
     if entries:
         refs = [entry.ref for entry in entries]
         speakers = [None if entry.speaker is None else storable(entry.speaker) for entry in entries]
-        texts = [redact(storable(entry.text)) for entry in entries]
+        texts = [hide_secrets(storable(entry.text)) for entry in entries]
         await conn.execute(_RECORD, [thread_id, refs, speakers, texts])
 
 
 async def amend(conn: Connection, thread_id: str, ref: str, text: str) -> None:
-    await conn.execute(_AMEND, {"thread": thread_id, "ref": ref, "text": redact(storable(text))})
+    await conn.execute(_AMEND, {"thread": thread_id, "ref": ref, "text": hide_secrets(storable(text))})
 
 
 async def erase(conn: Connection, thread_id: str, ref: str) -> None:

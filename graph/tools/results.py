@@ -1,13 +1,13 @@
 """Results of tools that are not ours, made fit for a prompt."""
 
-from graph.secrets import redact
+from graph.secrets import hide_secrets
 from graph.text import storable
 
 MAX_RESULT_CHARS = 50_000
 
 
 def bounded_result(text: str) -> str:
-    text = storable(redact(text))
+    text = storable(hide_secrets(text))
     if len(text) > MAX_RESULT_CHARS:
         notice = f"[Cut: these are the first {MAX_RESULT_CHARS:,} of {len(text):,} characters. Ask for less.]"
         return f"{text[:MAX_RESULT_CHARS]}\n{notice}"

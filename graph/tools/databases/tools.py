@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from graph.config.schema import Config
 from graph.errors import InvalidArguments, PreviewOutdated, SetupError, ToolError
-from graph.secrets import conceal
+from graph.secrets import conceal, conceal_password
 from graph.thread.files import ThreadFiles
 from graph.tools.databases.database import Database
 from graph.tools.databases.discovery import describe_tables
@@ -27,6 +27,15 @@ _PAST = {"insert": "Inserted", "update": "Updated", "delete": "Deleted"}
 
 def database_tools(config: Config) -> list[Tool]:
     return _DatabaseTools(config).all() if config.databases else []
+
+
+async def check_database(name: str, url_env: str) -> None:
+    """Connect as the tools do. Raises `SetupError` if they could not."""
+    try:
+        async with Database(name, _url(name, url_env)).transaction():
+            pass
+    except ToolError as error:
+        raise SetupError(f"{str(error).rstrip('.')}. Check {url_env}.") from None
 
 
 class _DatabaseTools:
@@ -143,7 +152,7 @@ def _url(name: str, variable: str) -> str:
         raise SetupError(f"{variable} is not set. Set it to the Postgres URL for [databases.{name}].")
     conceal(url)
     try:
-        conceal(str(conninfo_to_dict(url).get("password") or ""))
+        conceal_password(str(conninfo_to_dict(url).get("password") or ""))
     except psycopg.Error:
         raise SetupError(
             f"{variable} is not a Postgres URL. Write it as postgresql://role@host/name."

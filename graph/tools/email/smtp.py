@@ -16,7 +16,7 @@ from aiosmtplib import (
 )
 
 from graph.errors import OutcomeUnknown, SetupError, ToolError
-from graph.secrets import conceal, redact
+from graph.secrets import conceal_password, redact
 from graph.text import shorten
 
 _DEFAULT_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
@@ -42,8 +42,8 @@ class SmtpServer:
             is_bare = parts.path in ("", "/") and not (parts.query or parts.fragment)
             if parts.scheme in _DEFAULT_PORTS and parts.hostname and is_bare:
                 password = unquote(parts.password or "")
-                conceal(password)
-                conceal(parts.password)
+                conceal_password(password)
+                conceal_password(parts.password)
                 port = parts.port or _DEFAULT_PORTS[parts.scheme]
                 return cls(parts.scheme, parts.hostname, port, unquote(parts.username or ""), password)
         raise SetupError(

@@ -56,3 +56,10 @@ def test_the_config_is_the_default_and_its_examples_are_valid(environ):
     path.write_text(re.sub(r"(?m)^# ", "", path.read_text()))
     environ.update(TICKETS_TOKEN="token", SHOP_DATABASE_URL="postgresql:///shop")
     assert load_config(path).approvals["execute_sql"].quorum == 2
+
+
+def test_an_empty_answer_is_written_as_a_comment(environ):
+    init("xoxb-1", "xapp-1", "", "sk-1", "")
+
+    lines = Path(".env").read_text().splitlines()
+    assert [line for line in lines if line.endswith("=")] == ["# OPENAI_BASE_URL=", "# TOWER_MODEL="]

@@ -1,7 +1,11 @@
 """The script off its happy path. The browser test covers the tour itself, with the real team."""
 
+from bot.cli.playground_wiring import for_tour
 from bot.playground.tour.script import FOLLOW_UP, NO_MODEL, QUESTION, Asked, reply_to
+from graph.config.loading import parse_config
+from graph.environment import Environment
 from graph.framing import quote, render
+from graph.toolbox import open_toolbox
 
 
 def asked(tool, request, *results):
@@ -24,3 +28,11 @@ def test_nothing_is_emailed_before_there_is_an_answer():
 
 def test_a_failure_to_send_is_reported_as_it_came():
     assert reply_to(asked("send_email", FOLLOW_UP, "Error: Nothing was sent.")) == "Error: Nothing was sent."
+
+
+async def test_the_tour_keeps_only_the_approval_rules_of_its_own_tools(tmp_path):
+    rules = "".join(f'[approvals."{name}"]\n' for name in ("tickets.delete_*", "send_*", "execute_sql"))
+    config = for_tour(parse_config(f'[mcp.tickets]\ncommand = "tickets"\n{rules}'))
+
+    async with open_toolbox(config, Environment(tmp_path)):
+        assert list(config.approvals) == ["send_*", "execute_sql"]

@@ -79,7 +79,7 @@ async def test_a_healthy_set_up_passes_and_nothing_is_sent(environ, slack, model
         "Model",
     ]
     assert {call.method for call in slack.calls} == {"auth.test", "apps.connections.open"}
-    assert (mailbox.messages, len(model.calls)) == ([], 1)
+    assert (mailbox.messages, len(model.calls)) == ([], 2)
 
 
 async def test_every_failure_gets_one_line_with_its_fix_and_no_secret(environ, closed_address):
@@ -141,7 +141,7 @@ async def test_each_model_is_tried_once_and_a_fallback_covers_for_none(model):
     model.script = lambda call: status(404) if call.model == "a" else obliging(call)
 
     assert "model a was not found" in (await failures())["Model"]
-    assert [call.model for call in model.calls] == ["a", "b", "c"]
+    assert [call.model for call in model.calls] == ["a", "b", "b", "c", "c"]
 
 
 async def test_servers_that_are_down_are_named(environ, closed_address):
@@ -162,3 +162,30 @@ async def test_a_database_that_cannot_be_written_fails(environ, empty_database_u
         await conn.execute("CREATE ROLE onlooker LOGIN")
     environ["DATABASE_URL"] = empty_database_url.replace("threadtower@", "onlooker@")
     assert "may not create tables" in (await failures())["Database"]
+
+
+async def test_a_model_that_refuses_a_tools_result_fails(model):
+    model.script = lambda call: status(400, "A signature is missing.") if call.results else obliging(call)
+
+    detail = (await failures())["Model"]
+
+    assert "failed when sent a tool's result" in detail
+    assert "A signature is missing." in detail
+
+
+async def test_each_configured_database_is_tried(environ, database_url, postgres_url, closed_address):
+    async with await connect(database_url) as conn:
+        await conn.execute("CREATE ROLE shopper LOGIN")
+    urls = {
+        "shop": database_url.replace("threadtower@", "shopper@"),
+        "mighty": postgres_url,
+        "gone": f"postgresql://me@{closed_address}/x",
+    }
+    environ.update({f"{name.upper()}_URL": url for name, url in urls.items()})
+    configure("".join(f'[databases.{name}]\nurl_env = "{name.upper()}_URL"\n' for name in urls))
+
+    shop, mighty, gone = [finding async for finding in examine() if finding.subject == "Data"]
+
+    assert (shop.passed, mighty.passed, gone.passed) == (True, False, False)
+    assert "superuser" in mighty.detail
+    assert gone.detail.endswith("Check GONE_URL.")

@@ -82,7 +82,7 @@ async def test_the_fallback_takes_over(office):
 async def test_another_server_gets_only_its_own_key(office, monkeypatch):
     async with ScriptedModel(lambda call: "Elsewhere.") as other:
         await office.open(config=f'[teams.main.model]\nbase_url = "{other.url}"')
-        with pytest.raises(TurnFailed, match="refused the API key"):
+        with pytest.raises(TurnFailed, match="none was sent"):
             await office.ask()
 
         monkeypatch.setenv("OTHER_KEY", other.key)
