@@ -19,7 +19,7 @@ from graph.tools.tables.reading.convert import SAMPLE_ROWS, convert, convert_gri
 from graph.tools.tables.reading.header import find_header
 from graph.tools.tables.reading.layout import RULE, lay_out
 from graph.tools.tables.reading.numbers import survey_numbers
-from graph.tools.tables.reading.totals import LATER_LABEL, TOTAL_LABEL, lacks_labels
+from graph.tools.tables.reading.totals import LATER_LABEL, TOTAL_LABEL, lacks_labels, may_hold_total_label
 
 LARGE_BYTES = 1024 * 1024
 NO_DELIMITER = "\x1f"
@@ -111,17 +111,11 @@ def _read_tidy(
     first_cell = f"coalesce({', '.join(f'c{index}' for index in range(width))}, '')"
     first_label = re.sub(r"([^\w\s])", lambda sign: re.escape(sign[0]), filled(head[header.row or 0])[0])
     untidy = literal(rf"(?i)\s*(?:{TOTAL_LABEL}|{RULE}|# .*|{first_label})?\s*")
-    checks = [f"regexp_full_match({first_cell}, {untidy})"]
-    if b'"' in content:
-        # Rows that stray quotation marks have swallowed leave whole rows' worth of delimiters in a cell.
-        line_end, separator = "chr(10)" if b"\n" in content else "chr(13)", literal(delimiter)
-        checks += [
-            f"CASE WHEN contains(c{index}, {line_end}) THEN contains(c{index}, {separator})"
-            f" AND (len(split(c{index}, {separator})) - 1) % {width - 1} = 0 END"
-            for index in range(width)
-        ]
-    cases = " ".join(f"WHEN {check} THEN error('untidy')" for check in checks)
-    source = f"(FROM {csv_source(path, delimiter, width)} WHERE CASE {cases} ELSE true END)"
+    records = csv_source(path, delimiter, width)
+    source = (
+        f"(FROM {records}"
+        f" WHERE CASE WHEN regexp_full_match({first_cell}, {untidy}) THEN error('untidy') ELSE true END)"
+    )
     grid = Grid(
         header.labels, [], remarks, leans_european=delimiter == ";", has_comma_delimiter=delimiter == ","
     )
@@ -130,12 +124,30 @@ def _read_tidy(
         convert(source, grid, sample, session, target)
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
-    return None if _has_later_total_label(target, session) else grid
+    table = session.connection.sql(f"FROM {parquet(target)}")
+    body = memoryview(content)[len("".join(head_lines[: header.body_start]).encode()) :]
+    if may_hold_total_label(body) and _has_later_total_label(table):
+        return None
+    if b'"' in content:
+        [(count,)] = table.count("*").fetchall()
+        line_end = "\n" if b"\n" in content else "\r"
+        has_more_lines = content.count(line_end.encode(), 0, -1) >= header.body_start + count
+        if has_more_lines and _may_hide_rows(session.connection.sql(f"FROM {records}"), delimiter, line_end):
+            return None
+    return grid
 
 
-def _has_later_total_label(table: Path, session: Session) -> bool:
-    """Asked of the written table, where a value that repeats is matched only once."""
-    relation = session.connection.sql(f"FROM {parquet(table)}")
+def _may_hide_rows(records: duckdb.DuckDBPyRelation, delimiter: str, line_end: str) -> bool:
+    """Rows that stray quotation marks have swallowed leave whole rows' worth of delimiters in a cell."""
+    checks = [
+        f"CASE WHEN contains({cell}, {literal(line_end)}) AND contains({cell}, {literal(delimiter)})"
+        f" THEN (len(split({cell}, {literal(delimiter)})) - 1) % {len(records.columns) - 1} = 0 END"
+        for cell in records.columns
+    ]
+    return bool(records.filter(" OR ".join(checks)).limit(1).fetchall())
+
+
+def _has_later_total_label(relation: duckdb.DuckDBPyRelation) -> bool:
     label = literal(f"(?i){LATER_LABEL}")
     return any(
         relation.filter(f"regexp_full_match({identifier(name)}, {label})").limit(1).fetchall()

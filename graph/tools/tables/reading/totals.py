@@ -13,6 +13,9 @@ _WORDS = (
     "(?:grand |sub-? ?|sous-)?totals?|total général|totale|totaal|sum|summe|gesamt|gesamtsumme|gesamtergebnis"
     "|insgesamt|zwischensumme|suma|итого|всего|합계|[合总總小共] *[计計]|总和|汇总"
 )
+# Each of those words contains one of these. Searched for one by one, they are found much faster.
+_STEMS = (r"totaa?l[se]?\b", r"sum(?:me|a)?\b", "gesamt", "итого", "всего", "합계", "计", "計", "总")
+_END_BYTES = 2 * 1024 * 1024
 # Written in the syntax that Python and RE2 share.
 TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
 _MAYBE_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
@@ -45,6 +48,12 @@ class _Sums:
                 total += number_in(cell_at(self._rows[index], column), mark) or 0
         self._reached[column, mark] = end, total
         return total
+
+
+def may_hold_total_label(body: memoryview) -> bool:
+    """Spares most large files a match on every cell. Groups that have totals have one at an end."""
+    ends = b"".join((body[:_END_BYTES], body[_END_BYTES:][-_END_BYTES:])).decode(errors="ignore").lower()
+    return any(re.search(stem, ends) for stem in _STEMS)
 
 
 def has_total_label(row: Row) -> bool:

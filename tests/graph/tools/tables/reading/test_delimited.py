@@ -166,6 +166,7 @@ def read_among(request, read):
         ("E,A,100\nE,B,200\nE,Subtotal,300\nW,A,10\nW,Subtotal,10\n", [100, 200, 10], "Set aside as totals"),
         ("2025,E,100\n2025,W,200\n2025,Total,300\n", [100, 200], "Set aside as totals"),
         ("E,A,100\nE,B,200\nE,East total,300\n", [100, 200], "Set aside as totals"),
+        ("E,A,100\nE,B,200\nE,小计,300\n", [100, 200], "Set aside as totals"),
         ("E,A,1033\nE,B,5066\nTotal (EUR),,6100\n", [1033, 5066], "Set aside as totals"),
         ("E,Total,300\nE,A,100\nE,B,200\n", [300, 100, 200], "looks like a total"),
         ("E,A,100\nE,B,200\nE,Total Care,70\n", [100, 200, 70], ""),
@@ -201,6 +202,11 @@ def test_two_stray_quotation_marks_do_not_swallow_rows_silently(read_among, line
     rows, said = read_among("item\tnote\tqty\n", "x\t{}\t0\n", lines)
     assert [row[1] for row in rows] == notes
     assert told in said if told else not said
+
+
+def test_a_subtotal_at_the_end_of_a_very_large_file_leads_to_those_in_the_middle(read):
+    group = f"E,{'x' * 1_000},1\n" * 3_000 + "E,Subtotal,3000\n"
+    assert sum(read("group,item,sales\n" + group * 2).column(2)) == 6_000
 
 
 def test_an_address_on_two_lines_is_one_value(read):
