@@ -43,8 +43,8 @@ log = logging.getLogger(__name__)
 _INTAKE_CONNECTIONS = 4
 _DELIVERY_CONNECTIONS = 4
 _QUEUE_CONNECTIONS = 3
-# Over HTTP an outage cannot always be noticed, so the bot also looks for missed mentions by the clock.
-_CATCH_UP_SECONDS = 30 * 60
+# Not every outage can be noticed, least of all over HTTP, so missed mentions are also sought by the clock.
+_CATCH_UP_SECONDS = 60 * 60
 _SHUTDOWN_SECONDS = 24
 
 

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from graph.config.loading import load_config
 from graph.environment import Environment
 from graph.errors import SetupError
-from graph.secrets import conceal
+from graph.secrets import conceal, conceal_password
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _SMTP_SCHEMES = ("smtp", "smtp+starttls", "smtps")
@@ -71,7 +71,9 @@ def load_settings() -> Settings:
     """Read the environment and `./.env`, and refuse values that cannot work."""
     _load_env_file(Path(".env"))
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) or "://" in value:
+        if name.endswith("PASSWORD"):
+            conceal_password(value.strip())
+        elif _SECRET_NAME.search(name) or "://" in value:
             conceal(value.strip())
     try:
         settings = Settings()

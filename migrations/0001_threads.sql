@@ -8,6 +8,8 @@ CREATE TABLE threads (
     epoch bigint NOT NULL DEFAULT 0,
     -- The ts up to which Slack's own copy of the thread has been read.
     read_until text,
+    -- When it was last looked at for mentions whose events never came.
+    checked_at timestamptz NOT NULL DEFAULT now(),
     active_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON threads (active_at);

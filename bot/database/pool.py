@@ -13,7 +13,7 @@ from psycopg.rows import dict_row, tuple_row
 from bot.settings import Settings, reveal
 from graph.errors import SetupError
 from graph.postgres import Connection, Pool
-from graph.secrets import conceal, redact
+from graph.secrets import conceal_password, redact
 
 _DEFAULT_OPTIONS = {
     "application_name": "threadtower",
@@ -127,7 +127,7 @@ def parse_database_url(url: str) -> dict[str, Any]:
             "DATABASE_URL is not a Postgres URL: write postgresql://USER:PASSWORD@HOST:5432/DATABASE, "
             "with any @, / or % in the password percent-encoded."
         )
-    conceal(str(parts.get("password", "")))
+    conceal_password(str(parts.get("password", "")))
     return parts
 
 

@@ -2,31 +2,42 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.intake.inbox import Inbox
 from bot.intake.messages import parse_message
-from bot.slack.client import SlackClient, SlackTrouble, pages
+from bot.slack.client import SlackClient, SlackTrouble, pages, patiently
 from bot.thread_ids import ThreadKey
 from bot.threads import locked
 
 log = logging.getLogger(__name__)
 
 RECENTLY_ACTIVE = timedelta(days=3)
-MOST_THREADS = 200
-# Slack allows about 50 reads a minute, and runs need their share of them.
-_UNPACED_READS = 20
-_SECONDS_BETWEEN_READS = 2.5
+# Once Slack has limited these reads, they leave most of its 50 a minute to runs.
+_SECONDS_BETWEEN_LIMITED_READS = 5
+
+# Replicas share the work: each takes the most recently active thread that none has checked since `since`.
+_CLAIM_UNCHECKED = """
+    UPDATE threads SET checked_at = now() WHERE id = (
+        SELECT id FROM threads
+        WHERE workspace = %(workspace)s AND read_until IS NOT NULL
+          AND active_at > now() - %(recently)s AND checked_at < %(since)s
+        ORDER BY active_at DESC LIMIT 1)
+    RETURNING id, read_until
+"""
 
 
-@dataclass(frozen=True)
+@dataclass
 class ThreadReader:
     client: SlackClient
     inbox: Inbox
     suspects_a_gap: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when events may have been missed."""
+    _pause: float = 0
 
     async def read(self, thread_id: str, *, request_ts: str) -> None:
         """Before a run. Only the first read has to succeed, since events tell of what follows it."""
@@ -41,29 +52,38 @@ class ThreadReader:
         if row and not row["read_until"]:
             await self._read(thread_id, after=None, requests_after=row["asked_at"], patience=75)
         elif row:
-            await self._read_on(thread_id, row["read_until"], patience=0)
+            with suppress(SlackTrouble):
+                await self._read(
+                    thread_id, after=row["read_until"], requests_after=row["read_until"], patience=0
+                )
 
     async def catch_up(self) -> None:
-        """Look for mentions that Slack has given up on delivering."""
+        """Look for mentions that Slack has given up on delivering. A new gap starts the search over."""
         async with self.inbox.pool.connection() as conn:
-            threads = await fetch_all(
-                conn,
-                "SELECT id, read_until FROM threads WHERE workspace = %s AND active_at > now() - %s"
-                " AND read_until IS NOT NULL ORDER BY active_at DESC LIMIT %s",
-                [self.inbox.identity.workspace, RECENTLY_ACTIVE, MOST_THREADS],
-            )
-        for count, thread in enumerate(threads):
-            if count >= _UNPACED_READS:
-                if self.suspects_a_gap.is_set():
-                    return  # to start again from the most recent
-                await asyncio.sleep(_SECONDS_BETWEEN_READS)
-            await self._read_on(thread["id"], thread["read_until"], patience=75)
+            [clock] = await fetch_all(conn, "SELECT now()")
+        wanted = {
+            "workspace": self.inbox.identity.workspace,
+            "recently": RECENTLY_ACTIVE,
+            "since": clock["now"],
+        }
+        while not self.suspects_a_gap.is_set():
+            async with self.inbox.pool.connection() as conn:
+                thread = await fetch_one(conn, _CLAIM_UNCHECKED, wanted)
+            if thread is None:
+                return
+            try:
+                await patiently(partial(self._check, thread["id"], thread["read_until"]))
+            except SlackTrouble as trouble:
+                log.debug("could not read %s: %s", thread["id"], trouble)
+            await asyncio.sleep(self._pause)
 
-    async def _read_on(self, thread_id: str, read_until: str, *, patience: float) -> None:
+    async def _check(self, thread_id: str, read_until: str) -> None:
         try:
-            await self._read(thread_id, after=read_until, requests_after=read_until, patience=patience)
+            await self._read(thread_id, after=read_until, requests_after=read_until, patience=0)
         except SlackTrouble as trouble:
-            log.debug("could not read %s: %s", thread_id, trouble)
+            if trouble.retry_after:
+                self._pause = _SECONDS_BETWEEN_LIMITED_READS
+            raise
 
     async def _read(self, thread_id: str, *, after: str | None, requests_after: str, patience: float) -> None:
         workspace, channel, root = ThreadKey.parse(thread_id)

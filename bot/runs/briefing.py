@@ -18,7 +18,7 @@ from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
 from bot.threads import Lease
 from graph.postgres import Connection
-from graph.secrets import redact
+from graph.secrets import hide_secrets
 from graph.thread import history
 from graph.thread.files import ThreadFiles
 
@@ -59,7 +59,9 @@ class Briefing:
         entries = [
             history.Entry(row["ts"], _speaker(row, names), await self._words(row, files)) for row in rows
         ]
-        run.request = redact("\n".join(entry.text for entry in entries if entry.ref in run.refs).strip())
+        run.request = hide_secrets(
+            "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
+        )
         async with lease.transaction() as conn:
             await _record(conn, run.thread_id, rows, entries)
             await conn.execute(

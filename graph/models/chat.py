@@ -82,7 +82,7 @@ class Models:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._models: dict[ModelConfig, Model] = {}
-        self._http = openai.DefaultAsyncHttpxClient()
+        self._http = openai.DefaultAioHttpClient()  # takes less CPU for each call than the default
 
     async def __aenter__(self) -> Self:
         return self

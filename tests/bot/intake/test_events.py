@@ -228,3 +228,17 @@ async def test_deleting_a_request_takes_it_back_and_nothing_lands_in_the_channel
         await world.settled()
     assert not world.slack.calls_to("chat.postMessage")
     assert await world.query("SELECT state, request FROM runs") == [{"state": "stopped", "request": None}]
+
+
+async def test_catching_up_reaches_the_least_recent_of_many_threads(world):
+    async with world.bot():
+        root = await world.ask("first")
+        await world.answer(root)
+    await world.query(
+        "INSERT INTO threads (id, read_until) SELECT %s || n || '.000000', '1.0'"
+        " FROM generate_series(1, 250) n",
+        f"{world.slack.team_id}:{world.general.id}:",
+    )
+    await world.ask("missed", by=world.colleague, thread=root, deliver=False)
+    async with world.bot():
+        assert text_of(await world.answer(root, 2)) == "You said: missed"
