@@ -128,7 +128,7 @@ class Limits(Section):
     series_gap: Duration = timedelta(seconds=3)
     concurrent_runs: PositiveInt = 128
     database_connections: PositiveInt = 16
-    takeover_after: Duration = timedelta(seconds=8)
+    takeover_after: Duration = Field(default=timedelta(seconds=8), ge=timedelta(seconds=1))
     retention: Duration | None = None
 
 

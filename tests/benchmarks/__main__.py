@@ -13,10 +13,11 @@ from pathlib import Path
 from rich.console import Console
 
 from bot.database.embedded import embedded_postgres
+from tests.benchmarks.deadlines import deadlines
 from tests.benchmarks.measures import MEASURES, SMALL, Sizes
 from tests.benchmarks.table import as_table
 
-BY_NAME = {measure.__name__.replace("_", "-"): measure for measure in MEASURES}
+BY_NAME = {measure.__name__.replace("_", "-"): measure for measure in (*MEASURES, deadlines)}
 LARGE_CSV = "large-csv"
 NAMES = [*BY_NAME, LARGE_CSV]
 

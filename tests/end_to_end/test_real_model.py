@@ -12,7 +12,7 @@ from tests.support.shared import DATA, needs_shared_data
 
 WEATHER = DATA / "vega-tables" / "seattle-weather.csv"
 SLOW = {"timeout": 900}
-CONFIG = '[model]\ntemperature = 0\ntimeout = "10m"\n[limits]\nrun_time = "15m"\n'
+CONFIG = '[model]\ntemperature = 0\ntimeout = "10m"\n[limits]\nturn_time = "15m"\n'
 
 pytestmark = [
     needs_shared_data,
