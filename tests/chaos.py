@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -200,13 +200,23 @@ class Chaos:
 
     def answers(self):
         """How often each message was answered, in its own thread."""
-        return Counter(
-            token
-            for root in self.roots
-            for answer in self.world.answers(root)
-            for token in TOKEN.findall(answer)
-            if self.asked[token][0] is root
-        )
+        answered, unanswered = Counter(), defaultdict(list)
+        for root in self.roots:
+            tokens = TOKEN.findall(" ".join(self.world.answers(root)))
+            answered.update(token for token in tokens if self.asked[token][0] is root)
+        for token, (root, _) in self.asked.items():
+            if not answered[token]:
+                unanswered[root].append(token)
+        # An answer that model faults cut short names no token. It stands for one message, and no more.
+        for root in self.roots:
+            for _ in self.cut_short(root):
+                answered[unanswered[root].pop(0) if unanswered[root] else TOKEN.search(root.text)[0]] += 1
+        return answered
+
+    def cut_short(self, root):
+        return [
+            text for text in self.world.answers(root) if "Stopped early" in text and not TOKEN.search(text)
+        ]
 
     def counts(self):
         answers, emails = self.answers(), self.emails()
@@ -241,6 +251,7 @@ class Chaos:
             "emails sent": sum(self.emails().values()),
             "emails wanted": len(self.wanted),
             "outcomes unknown": sum("Outcome unknown." in card.shown.splitlines()[-1] for card in cards),
+            "answers cut short": sum(len(self.cut_short(root)) for root in self.roots),
             "failed runs retried": sum("(Retried.)" in post.shown for post in posts),
             "duplicate posts deleted": len(self.slack.calls_to("chat.delete")),
             "cards left working": sum(bool({"Stop", "Approve"} & {*post.buttons}) for post in posts),
