@@ -26,6 +26,7 @@ from tests.support.waiting import eventually
 from tests.support.world import kind_of, open_world
 
 CONFIG = '[model]\ntimeout = "4s"\n[limits]\ntakeover_after = "3s"\n'
+FREEZE_SECONDS = 5
 TOKEN = re.compile(r"\bm\d+\b")
 MODEL_FAULTS = [
     model.status(429),
@@ -115,6 +116,8 @@ class Chaos:
         if "Retry" in post.buttons:
             await self.slack.click(admin, post, "Retry")
             return
+        if "Outcome unknown" in post.shown and time.time() - float(post.ts) < FREEZE_SECONDS + 1:
+            return  # a careful person gives the first attempt a moment to turn up
         token = TOKEN.search(post.shown)[0]
         await self.slack.click(self.world.bystander, post, "Approve")
         # Told that the outcome is unknown, or asked anew after a Retry, a careful person looks first.
@@ -145,6 +148,16 @@ class Chaos:
                 if not self.is_talking and len(self.faults) == len(kinds):
                     return
 
+    async def keep_mail_slow(self):
+        """So that faults also strike in the middle of actions."""
+        while True:
+            confirm = self.world.mail.hold()
+            try:
+                await asyncio.sleep(4)
+            finally:
+                confirm.set()
+            await asyncio.sleep(0.1)
+
     async def kill(self, replica):
         await self.replicas[replica].kill()
         self.replicas[replica] = await self.world.spawn(CONFIG)
@@ -155,7 +168,7 @@ class Chaos:
 
     async def freeze(self, replica):
         self.replicas[replica].signal(signal.SIGSTOP)
-        await asyncio.sleep(5)
+        await asyncio.sleep(FREEZE_SECONDS)
         self.replicas[replica].signal(signal.SIGCONT)
 
     async def crash_postgres(self, _):
@@ -230,7 +243,7 @@ class Chaos:
     async def run(self, *, replicas, messages, approvals, fault_gap, patience):
         self.replicas = list(await asyncio.gather(*(self.world.spawn(CONFIG) for _ in range(replicas))))
         async with asyncio.TaskGroup() as tasks:
-            clicking = tasks.create_task(self.keep_clicking())
+            chores = [tasks.create_task(self.keep_clicking()), tasks.create_task(self.keep_mail_slow())]
             striking = tasks.create_task(self.strike(every=fault_gap))
             await self.talk(messages, approvals)
             self.is_talking = False
@@ -239,7 +252,8 @@ class Chaos:
                 await eventually(lambda: len(self.answers()) == messages, timeout=patience, every=0.5)
                 await self.world.query("UPDATE outbox SET due_at = now() WHERE due_at > now()")
                 await self.world.settled(timeout=patience, with_duplicate_checks=True)
-            clicking.cancel()
+            for chore in chores:
+                chore.cancel()
         return self.counts()
 
     def summary(self):
