@@ -61,8 +61,12 @@ _CLAIM = f"""
         SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s
         FROM procrastinate_workers WHERE last_heartbeat > now() - %(lease)s
     ), cards_may_change AS (
-        SELECT EXISTS (SELECT FROM approvals WHERE state = 'pending')
+        -- From the moment a card is asked for until Slack shows its outcome.
+        SELECT EXISTS (SELECT FROM runs JOIN approvals ON run_id = runs.id
+                       WHERE runs.state IN ('running', 'paused'))
             OR EXISTS (SELECT FROM actions WHERE outcome = 'started')
+            OR EXISTS (SELECT FROM outbox
+                       WHERE due_at IS NOT NULL AND ts IS NOT NULL AND rank = {Rank.URGENT})
     ), chosen AS (
         SELECT outbox.id, queued.lane FROM queued JOIN outbox USING (id)
         WHERE place <= coalesce((%(room)s ->> queued.lane)::int, {LANE_WIDTH})

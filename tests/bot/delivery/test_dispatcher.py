@@ -194,4 +194,6 @@ async def test_progress_cards_leave_enough_updates_for_an_approval_card(world):
         await eventually(lambda: all(map(world.answers, roots)))
         await world.query("UPDATE approvals SET expires_at = now()")
         await world.shows(card, "Expired")
-    assert {call.outcome for call in world.slack.calls_to("chat.update")} == {"ok"}
+    updates = world.slack.calls_to("chat.update")
+    [expiry] = [call for call in updates if call.arguments["ts"] == card.ts]
+    assert {call.outcome for call in updates if call.time <= expiry.time} == {"ok"}
