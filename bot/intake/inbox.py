@@ -91,9 +91,8 @@ class Inbox:
                 return
             await stop_deleted_requests(conn, thread_id)
             await wake(conn, thread_id)
-            if (
-                ts == root and not has_replies
-            ):  # with no thread to go to, Slack would put posts in the channel
+            # With no thread to go to, Slack would put posts in the channel.
+            if ts == root and not has_replies:
                 await drop_unposted(conn, thread_id)
 
     async def delete_file(self, file_id: str) -> None:
@@ -129,9 +128,8 @@ class Inbox:
             " WHERE thread_id = %s AND ts < %s AND bot_name IS NULL ORDER BY ts DESC LIMIT 1",
             [message.thread.id, message.ts],
         )
-        if (
-            last is None or last["edited_ts"] > message.ts
-        ):  # a mention edited in later was not being followed up
+        # A mention edited in later was not being followed up.
+        if last is None or last["edited_ts"] > message.ts:
             return False
         return bool(last["author"] == message.author and last["is_to_us"])
 

@@ -60,6 +60,8 @@ def label(name: str) -> str:
 
 
 def _readable(value: Any) -> str:
+    if value == []:
+        return "(none)"
     return reveal_hidden(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2))
 
 

@@ -85,6 +85,10 @@ def test_what_could_hide_text_is_spelt_out(hidden):
     assert reveal_hidden(f"a{hidden}b") == f"a⟦U+{ord(hidden):04X}⟧b"
 
 
+def test_an_empty_list_is_shown_in_words():
+    assert "attachments\n(none)" in content.shown(approval_card(approval({"attachments": []}))["blocks"])
+
+
 def test_the_editor_reads_each_kind_of_field_back():
     schema = {
         "properties": {
