@@ -8,6 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from graph.agents.branches import Branches
 from graph.config.schema import Config
 from graph.framing import Quote, clean, quote
 from graph.memories import Memories
@@ -46,6 +47,7 @@ class Take:
     memories: Memories
     background: Background = field(init=False)
     deadline: float = field(init=False)
+    branches: Branches = field(default_factory=Branches)
     host_errors: list[Exception] = field(default_factory=list)
     """What the host raised through a tool's desk, which must not be taken for the tool's own failure."""
 

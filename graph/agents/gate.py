@@ -48,6 +48,9 @@ async def use_tool(assignment: Assignment, call: ToolCall, tool: Tool) -> ToolMe
         return refusing(call, str(cap), ends_task=True)
     if settled is None:
         await take.host.report(replace(step, state="waiting"))
+    while settled is None and await take.branches.linger(call_id):
+        settled = await take.host.settle(_action(assignment, call, tool))
+    if settled is None:
         # The decision lives with the host, which is asked again on resume. No value comes back here.
         interrupt({"tool": tool.name, "call_id": call_id})
         raise AssertionError("a turn is never resumed with a value")

@@ -34,7 +34,8 @@ class _ByAssignment(AgentMiddleware[State, Assignment, None]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: object) -> ToolMessage:
         assignment = request.runtime.context
         assert isinstance(assignment, Assignment)
-        return await assignment.member.act(assignment, request.tool_call, request.state["messages"])
+        with assignment.take.branches.under_way(str(request.tool_call["id"]), assignment.step_id):
+            return await assignment.member.act(assignment, request.tool_call, request.state["messages"])
 
 
 @cache
