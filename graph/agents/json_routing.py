@@ -18,6 +18,8 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A[\s`]*(json\s*)?\{(?!\{)""")
 _OPEN_ANSWER = re.compile(r'\{\s*"answer"\s*:\s*"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+)\\?\w{0,4}\Z')
 _FINISHED = {"", "finish", "end", "__end__", "done", "none", "null", "answer"}
+_FENCE_ONLY = re.compile(r"[\s`]*(json[\s`]*)?")
+_DECISION_KEYS = {"next", "task", "final", "answer", "reason", "reasoning", "thought"}
 _MAX_OBJECTS_TRIED = 50
 
 
@@ -44,21 +46,20 @@ def read_decision(text: str, choices: Mapping[str, str]) -> str | Calls:
     """
     advice = f'Reply with {{"next": "...", "task": "..."}}, where next is one of {", ".join(choices)}, '
     advice += 'or with {"answer": "..."}.'
-    if (decision := _find_decision(text)) is None:
+    if (decision := _find_decision(text, choices)) is None:
         if cut_off := _OPEN_ANSWER.search(text):
             return clean(json.loads(f'"{cut_off[1]}"', strict=False))
         if _ATTEMPT.search(text):
             raise Unusable(f"Your reply was not valid. {advice}")
         return text
-    wanted = str(decision.get("next") or "").strip().casefold()
-    if name := next((name for name in choices if name.casefold() == wanted), None):
+    if name := _chosen(decision, choices):
         task = decision.get("task") or ""
         task = task if isinstance(task, str) else json.dumps(task, ensure_ascii=False)
         return [(name, {choices[name]: clean(task), "final": decision.get("final") is True})]
     answer = decision.get("answer")
     if isinstance(answer, str | int | float) and str(answer).strip():
         return clean(str(answer)).strip()
-    if wanted in _FINISHED:
+    if _wanted(decision) in _FINISHED:
         return ""
     raise Unusable(f"There is no such member. {advice}")
 
@@ -78,13 +79,25 @@ def as_plain_messages(transcript: Transcript) -> list[BaseMessage]:
     return plain
 
 
-def _find_decision(text: str) -> dict[str, Any] | None:
+def _wanted(decision: Mapping[str, Any]) -> str:
+    return str(decision.get("next") or "").strip().casefold()
+
+
+def _chosen(decision: Mapping[str, Any], choices: Mapping[str, str]) -> str | None:
+    return next((name for name in choices if name.casefold() == _wanted(decision)), None)
+
+
+def _find_decision(text: str, choices: Mapping[str, str]) -> dict[str, Any] | None:
+    """Amid prose, an object with keys of its own is part of the answer, unless it names a member."""
     decoder = json.JSONDecoder(strict=False)
     for start, _ in zip(_OBJECT_START.finditer(text), range(_MAX_OBJECTS_TRIED), strict=False):
         try:
-            found, _ = decoder.raw_decode(text, start.start())
+            found, end = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError):
             continue
-        if "next" in found or "answer" in found:
+        is_alone = _FENCE_ONLY.fullmatch(text[: start.start()] + text[end:])
+        if ("next" in found or "answer" in found) and (
+            is_alone or found.keys() <= _DECISION_KEYS or _chosen(found, choices)
+        ):
             return dict(found)
     return None

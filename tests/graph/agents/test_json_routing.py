@@ -37,10 +37,20 @@ model = "tool-caller"
         ('{"next": null, "answer": 42}', "42"),
         ('{"answer": "Cut\\nshort \\u00', "Cut\nshort "),
         ('{"next": "FINISH"}', ""),
+        ('```json\n{"mood": "glad", "answer": "Hi"}\n```', "Hi"),
+        ('So: {"why": "prose", "next": "doc_agent"}', [("doc_agent", {"task": "", "final": False})]),
     ],
 )
 def test_decisions_are_read_from_fences_and_prose(reply, meaning):
     assert read_decision(reply, CHOICES) == meaning
+
+
+@pytest.mark.parametrize(
+    "sample", ['{"question": "2+2", "answer": "4"}', '```json\n{"items": [], "next": null}\n```']
+)
+def test_json_that_an_answer_quotes_is_no_decision(sample):
+    reply = f"Use this format: {sample}"
+    assert read_decision(reply, CHOICES) == reply
 
 
 @pytest.mark.parametrize(
