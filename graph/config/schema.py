@@ -5,7 +5,15 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -17,7 +25,22 @@ def parse_duration(value: object) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
+def _variable_name(name: str) -> str:
+    # Later messages quote the name, so a secret that was pasted in its place must not get that far.
+    if not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", name):
+        raise ValueError('write the name of an environment variable, such as "MY_KEY", not its value')
+    return name
+
+
+def _exact_domain(domain: str) -> str:
+    if not set("*?").isdisjoint(domain) or domain.startswith("."):
+        raise ValueError('patterns are not matched here, so list each domain, such as "eu.example.com"')
+    return domain
+
+
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Variable = Annotated[str, AfterValidator(_variable_name)]
+Domain = Annotated[str, AfterValidator(_exact_domain)]
 
 
 class Section(BaseModel):
@@ -31,7 +54,7 @@ def _model_table(value: object) -> object:
 class ModelAddress(Section):
     name: str = Field(default="gpt-4o-mini", min_length=1)
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
 
 
 class ModelConfig(ModelAddress):
@@ -65,15 +88,15 @@ class TeamConfig(MemberConfig):
 
 
 class DatabaseConfig(Section):
-    url_env: str
+    url_env: Variable
     description: str = ""
     writable: bool = False
 
 
 class McpConfig(Section):
     url: str | None = None
-    token_env: str | None = None
-    headers_env: dict[str, str] = {}
+    token_env: Variable | None = None
+    headers_env: dict[str, Variable] = {}
     """Header name to the environment variable that holds its value."""
     command: str | None = None
     args: tuple[str, ...] = ()
@@ -92,7 +115,7 @@ class ApprovalRule(Section):
 
 
 class EmailConfig(Section):
-    allowed_domains: tuple[str, ...] | None = None
+    allowed_domains: tuple[Domain, ...] | None = None
     """By default, the domain of SMTP_FROM."""
 
 
