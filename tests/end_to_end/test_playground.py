@@ -139,6 +139,10 @@ async def test_the_tour_goes_from_an_upload_to_an_approved_email(page, tmp_path,
             "The email was sent to team@example.com. Approved by Sample Colleague."
         )
         await expect(button(thread, "Approve")).to_be_hidden()
+        await expect(thread.get_by_role("log")).to_be_focused()
+        await page.keyboard.press("Escape")
+        await expect(thread).to_be_hidden()
+        await page.go_back()
 
         await write(thread, "@Tower <img src=x onerror=alert(1)> what else can you do?")
         await expect(thread).to_contain_text("OPENAI_BASE_URL")

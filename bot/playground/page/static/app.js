@@ -78,16 +78,19 @@ function main({ name, channel }) {
   );
 }
 
+function closeThread() {
+  go(place().channel.id);
+  focusComposer("channel");
+}
+
 function thread({ channel, root }) {
   const items = channel.messages.filter((item) => item === root || item.thread === root.ts);
-  const close = () => (go(channel.id), focusComposer("channel"));
-  const onkeydown = ({ key, target }) => key === "Escape" && !target.value && close();
   return [
-    "section", { key: "thread", class: "pane thread", "aria-label": "Thread", onkeydown },
+    "section", { key: "thread", class: "pane thread", "aria-label": "Thread" },
     ["header", {},
       ["h2", {}, "Thread"],
       ["p", {}, channel.direct ? channel.name : `#${channel.name}`],
-      ["button", { class: "close", "aria-label": "Close the thread", onclick: close }, "×"],
+      ["button", { class: "close", "aria-label": "Close the thread", onclick: closeThread }, "×"],
     ],
     log(root.ts, ...items.map((item) => message(channel, item, { inThread: true }))),
     composer("thread", "Reply"),
@@ -127,12 +130,15 @@ store.draw = () => {
   );
   const notice = store.offline || store.notice;
   const dismiss = () => ((store.notice = ""), store.draw());
+  const focusedPane = document.activeElement.closest(".pane");
   patch(document.getElementById("app"), [
     sidebar(here),
     main(here),
     here.root && thread(here),
     notice && ["button", { key: "notice", class: "notice", role: "alert", onclick: dismiss }, notice],
   ]);
+  // A card loses its buttons once it is decided, and the keyboard would lose its place with them.
+  if (document.activeElement === document.body) focusedPane?.querySelector("[role=log]")?.focus();
   for (const radio of document.getElementsByName("user")) radio.checked = radio.value === store.user;
   for (const list of document.querySelectorAll("[role=log]")) {
     if (!scrolledUp.includes(list)) list.scrollTop = list.scrollHeight;
@@ -151,6 +157,10 @@ document.addEventListener("click", ({ target }) => {
 });
 document.addEventListener("change", ({ target }) => {
   if (target.matches("select[data-action]")) act(target, { selected_option: { value: target.value } });
+});
+document.addEventListener("keydown", ({ key, target }) => {
+  const isInThread = target.closest(".thread") || (target === document.body && document.querySelector(".thread"));
+  if (key === "Escape" && isInThread && !target.value && !dialog.open) closeThread();
 });
 dialog.addEventListener("cancel", dismissModal);
 
