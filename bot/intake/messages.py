@@ -20,7 +20,8 @@ _FILE_FIELDS = (
     "url_private",
     "url_private_download",
 )
-_STOP = re.compile(r"(please )?(stop|cancel|停止?|取消)(,? please)?[.!。！ ]*", re.IGNORECASE)
+_TRIMMINGS = r"[\s*_`,:.!，：。！]*"
+_STOP = re.compile(f"{_TRIMMINGS}(please )?(stop|cancel|停止?|取消)(,? please)?{_TRIMMINGS}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -189,6 +189,33 @@ async def test_parallel_and_nested_cards_are_decided_and_run_one_by_one(world):
     assert len(world.answers(root)) == 1
 
 
+async def test_an_approved_action_does_not_wait_for_a_parallel_agent(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.agent == "code_agent":
+            await release.wait()
+            return "The code."
+        if call.results:
+            return " / ".join(call.results)
+        if call.agent == "main":
+            return together(delegate("doc_agent"), delegate("code_agent"))
+        return together(*(use("send_email", to=f"{to}@example.com", subject="Hi", body="Hi") for to in "ab"))
+
+    world.model.script = script
+    async with world.bot():
+        root = await world.ask("mail and code")
+        second, first = await world.card(root, 2), await world.card(root)
+        await world.slack.click(world.member, first, "Approve")
+        await world.shows(first, "Done.")
+        release.set()
+        await world.shows(await world.post(root, "progress"), "Waiting for approval")
+        await world.slack.click(world.member, second, "Approve")
+        assert "The code." in (await world.answer(root)).shown
+    assert sorted(email["To"] for email in world.mail.messages) == ["a@example.com", "b@example.com"]
+    assert len(world.model.calls_by("code_agent")) == 1
+
+
 async def test_a_message_while_a_card_waits_is_answered_or_queued_and_is_no_approval(world):
     async with world.bot(NO_SERIES):
         root = await world.ask("email first@example.com")
@@ -225,6 +252,15 @@ async def test_stop_withdraws_the_cards_but_only_for_those_with_standing(world):
     assert f"*Withdrawn* by {world.member}" in card.shown
     assert world.answers(root) == ["You said: hello"]
     assert not world.mail.messages
+
+
+@pytest.mark.parametrize("words", [", stop", "*Stop*", "please cancel.", "停止！"])
+async def test_stop_is_understood_as_people_type_it(world, words):
+    async with world.bot():
+        root = await world.ask("email team@example.com")
+        card = await world.card(root)
+        await world.ask(words, thread=root)
+        await world.shows(card, "Withdrawn")
 
 
 async def test_stopping_during_an_action_lets_it_finish_and_records_it(world):
