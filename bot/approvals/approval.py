@@ -67,5 +67,9 @@ class Approval(BaseModel):
         return {self.requester, self.proposal.editor or self.requester}
 
     @property
+    def may_have_run(self) -> bool:
+        return self.outcome in ("started", "done", "unknown")
+
+    @property
     def awaits_its_action(self) -> bool:
         return self.state == "approved" and self.outcome is None and self.proposal.tool != ALLOWANCE

@@ -146,7 +146,7 @@ class Decisions:
         if tool != ALLOWANCE and not self.toolbox.can_perform(approval.channel, path, tool):
             return _TEAM_CHANGED
         if policy != approval.policy:
-            return await why_impossible(self.directory, policy, approval.requesters)
+            return await why_impossible(self.directory, policy, approval.requesters, approval.channel)
         return None
 
     async def _revision(
@@ -163,7 +163,8 @@ class Decisions:
         }
         proposal = Proposal.model_validate(dict(before) | changes)
         policy = policy_for(self.config, approval.channel, proposal)
-        if obstacle := await why_impossible(self.directory, policy, {approval.requester, editor}):
+        requesters = {approval.requester, editor}
+        if obstacle := await why_impossible(self.directory, policy, requesters, approval.channel):
             raise Refused(f"With your edit this could never be approved, so it was not saved. {obstacle}")
         return proposal, policy
 

@@ -13,6 +13,7 @@ from bot.approvals import store
 from bot.approvals.approval import ALLOWANCE, Approval, Proposal, State
 from bot.approvals.ledger import INTERRUPTED, Ledger
 from bot.approvals.policy import lifetime, named_approvers, policy_for, why_impossible
+from bot.database.rows import fetch_one
 from bot.slack.directory import Directory
 from bot.thread_ids import ThreadKey
 from bot.threads import Lease
@@ -83,11 +84,24 @@ class Gate:
             path=action.path,
             argument_schema=action.schema,
             arguments=arguments,
-            warning=_warning(after) if after else None,
+            warning=_warning(after) if after else await self._warning_of_a_repeat(action.tool),
             editor=after.proposal.editor if after else None,
             **storable_json(asdict(preview)),
         )
         await self._put_up(action.call_id, proposal)
+
+    async def _warning_of_a_repeat(self, tool: str) -> str | None:
+        """A run that failed or was stopped never reported its action, so people may well ask again."""
+        async with self.lease.pool.connection() as conn:
+            cards = await store.where(
+                conn, "thread_id = %s AND proposal ->> 'tool' = %s", self.lease.thread_id, tool
+            )
+            last = next((card for card in reversed(cards) if card.may_have_run), None)
+            query = "SELECT id FROM runs WHERE id = %s AND state IN ('failed', 'stopped')"
+            if last and await fetch_one(conn, query, [last.run_id]):
+                earlier = f"An earlier request ran {tool} before it was cut short. {last.report}"
+                return f"This may be a repeat. {earlier}"
+        return None
 
     async def _put_up(self, call_id: str, proposal: Proposal) -> State:
         channel = ThreadKey.parse(self.lease.thread_id).channel
@@ -102,7 +116,7 @@ class Gate:
             expires_at=now + life,
             remind_at=now + life / 2,
         )
-        obstacle = await why_impossible(self.directory, approval.policy, approval.requesters)
+        obstacle = await why_impossible(self.directory, approval.policy, approval.requesters, channel)
         if not obstacle:
             approval.called = await named_approvers(self.directory, approval.policy, approval.requesters)
         async with self.lease.transaction() as conn:

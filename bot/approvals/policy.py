@@ -8,6 +8,7 @@ from datetime import timedelta
 from bot.approvals.approval import ALLOWANCE, Policy, Proposal
 from bot.slack.client import SlackTrouble
 from bot.slack.directory import Directory, Person
+from bot.thread_ids import is_direct
 from graph.config.schema import ApprovalRule, Config
 
 MOST_CALLED = 50
@@ -52,22 +53,37 @@ async def is_approver(
     return False
 
 
-async def why_impossible(directory: Directory, policy: Policy, requesters: Set[str]) -> str | None:
+async def why_impossible(
+    directory: Directory, policy: Policy, requesters: Set[str], channel: str
+) -> str | None:
     """Why the quorum can never be reached. Where Slack is slow to say, the card gets its chance."""
+    check = _why_not_alone if is_direct(channel) else _why_too_few
+    with suppress(TimeoutError, SlackTrouble):
+        async with asyncio.timeout(1.5):
+            return await check(directory, policy, requesters)
+    return None
+
+
+async def _why_not_alone(directory: Directory, policy: Policy, requesters: Set[str]) -> str | None:
+    for requester in requesters:
+        person = await directory.person(requester)
+        if policy.quorum == 1 and await is_approver(directory.group, policy, requesters, person):
+            return None
+    return (
+        "It needs someone else's approval, and nobody else can see a direct message."
+        " Ask in a channel that an approver is in."
+    )
+
+
+async def _why_too_few(directory: Directory, policy: Policy, requesters: Set[str]) -> str | None:
     found: set[str] = set()
     unreadable: list[str] = []
-    try:
-        async with (
-            asyncio.timeout(1.5),
-            aclosing(_candidates(directory, policy, requesters, unreadable)) as people,
-        ):
-            async for person in people:
-                if _may_count(policy, requesters, person):
-                    found.add(person.id)
-                if len(found) >= policy.quorum:
-                    return None
-    except (TimeoutError, SlackTrouble):
-        return None
+    async with aclosing(_candidates(directory, policy, requesters, unreadable)) as people:
+        async for person in people:
+            if _may_count(policy, requesters, person):
+                found.add(person.id)
+            if len(found) >= policy.quorum:
+                return None
     needed = "1 approval" if policy.quorum == 1 else f"{policy.quorum} approvals"
     able = {0: "nobody", 1: "only 1 person"}.get(len(found), f"only {len(found)} people")
     cause = f" Slack could not look up {', '.join(unreadable)}." if unreadable else ""

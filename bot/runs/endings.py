@@ -1,5 +1,6 @@
 """The ways in which a run ends. Each is part of one transaction, so a run ends once."""
 
+from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.delivery.answers import send_answer
 from bot.delivery.outbox import send_once
@@ -26,6 +27,9 @@ async def offer_help(conn: Connection, run: Run) -> None:
 
 
 async def fail(conn: Connection, run: Run, why: str) -> None:
+    cards = await approvals.where(conn, "run_id = %s AND outcome = 'done'", run.id)
+    if tools := dict.fromkeys(card.proposal.tool for card in cards):
+        why += f" Already done, as approved: {', '.join(tools)}."
     await send_once(conn, run.thread_id, f"failure:{run.id}", Remark(text=storable(why), retry_run=run.id))
     await set_state(conn, run, "failed")
 

@@ -45,10 +45,10 @@ class RunHost:
             await send_once(conn, self.run.thread_id, f"told:{storable(key)}", Remark(text=storable(text)))
 
     async def upload(self, file: StoredFile) -> None:
+        # By request rather than by run, since one that was queued behind a card is run again.
+        key = f"upload:{self.run.refs[0]}:{file.id}"
         async with self.lease.transaction() as conn:
-            await send_once(
-                conn, self.run.thread_id, f"upload:{self.run.id}:{file.id}", Upload(name=file.name)
-            )
+            await send_once(conn, self.run.thread_id, key, Upload(name=file.name))
 
     async def may_spend(self) -> Literal["go", "wait", "stop"]:
         async with self._asking:  # parallel agents share one card

@@ -9,6 +9,7 @@ from bot.database.rows import fetch_all, fetch_one
 from bot.delivery.outbox import show
 from bot.notices import Progress, RunState, StepRecord
 from bot.runs.pruning import prune_checkpoints
+from bot.runs.work_log import log_work
 from bot.thread_ids import ThreadKey
 from graph.postgres import Connection
 from graph.turn import Asker
@@ -91,6 +92,7 @@ async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: 
     run.ended_at = row["ended_at"]
     if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):  # a direct reply has no card
         await show(conn, run.thread_id, *run.card(steps))
+        await log_work(conn, run.thread_id, run.id, state, steps)
     if not run.is_open:
         await prune_checkpoints(conn, run.thread_id, side=run.is_side)
     if reason := _WHY_CARDS_CLOSE.get(state):

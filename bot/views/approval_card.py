@@ -140,7 +140,9 @@ def _aftermath(approval: Approval) -> list[Block]:
     if approval.outcome:
         outcome, report = _OUTCOMES[approval.outcome], shorten(reveal_hidden(approval.report or ""), 500)
         return [labelled([(outcome, report)]) if "\n" in report else literal(f"{outcome} {report}".strip())]
-    return [labelled([("Reason", shorten(approval.reason, 1000))])] if approval.reason else []
+    escalation = approval.proposal.escalation if approval.state == "impossible" else None
+    reason = " ".join(shorten(part, 1000) for part in (escalation, approval.reason) if part)
+    return [labelled([("Reason", reason)])] if reason else []
 
 
 def _names(ids: list[str], conjunction: str) -> str:

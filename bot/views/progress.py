@@ -28,7 +28,7 @@ _HEADLINES = {
     "done": "Done",
     "failed": "Failed",
     "stopped": "Stopped",
-    "deferred": "Queued until the waiting request has ended",
+    "deferred": "Put off behind another approval",
     "refused": "Not started",
 }
 # Slack drops ordinary spaces at the start of a line.

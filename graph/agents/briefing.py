@@ -14,6 +14,7 @@ def briefing(assignment: Assignment, files: list[str], notes: list[str], *extra:
         *listing(files, notes),
         *extra,
         *take.background["thread"]["previous_answer"],
+        *take.background["thread"]["work_logs"],
         *assignment.handed,
         *waiting_actions(take),
         take.request(),

@@ -132,7 +132,14 @@ def _take(case: Case, meter: _Meter, config: Config) -> Take:
     files, notes = ThreadFiles(pool, turn.thread_id), ThreadNotes(pool, turn.thread_id)
     take = Take(turn, meter, config, files, notes, Memories(InMemoryStore(), turn))
     take.background = {
-        "thread": {"conversation": [], "previous_answer": [], "is_partial": False, "files": [], "notes": []},
+        "thread": {
+            "conversation": [],
+            "previous_answer": [],
+            "work_logs": [],
+            "is_partial": False,
+            "files": [],
+            "notes": [],
+        },
         "memories": [],
         "now": local_time(turn.asker),
     }

@@ -7,6 +7,9 @@ from graph.postgres import Connection
 from graph.secrets import hide_secrets
 from graph.text import storable
 
+WORK_LOG = "Tower's work log"
+"""The speaker of entries that say what a turn had done before it was cut short."""
+
 _RECORD = """
     INSERT INTO history (thread_id, ref, speaker, text)
     SELECT %s, ref, speaker, text

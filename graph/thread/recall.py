@@ -5,11 +5,14 @@ from typing import Any, TypedDict
 
 from graph.framing import Quote, abridge, estimate_tokens, material, quote
 from graph.postgres import Pool
+from graph.thread.history import WORK_LOG
 from graph.thread.notes import CONTENTS, message_name
 from graph.turn import Turn
 
 MAX_SUMMARY_CALLS = 3
 _MAX_ENTRIES_READ = 2000
+# A work log is shown to specialists until the thread has moved on by this many messages.
+_WORK_LOG_REACH = 10
 _FRAME_TOKENS = 8
 _SHORTEST_EXCERPT_TOKENS = 40
 _GAP = "Some older messages are not shown. search_history finds them."
@@ -44,6 +47,7 @@ _Row = dict[str, Any]
 class Recollection(TypedDict):
     conversation: list[Quote]
     previous_answer: list[Quote]
+    work_logs: list[Quote]
     is_partial: bool
     """Whether the thread holds more than `conversation` shows."""
     files: list[str]
@@ -80,6 +84,7 @@ async def recall(pool: Pool, turn: Turn, budget: int, summarize: Summarize) -> R
     return {
         "conversation": [*first, *middle, *recent],
         "previous_answer": [_said(answer, budget // 2, kind="previous answer")] if answer else [],
+        "work_logs": [said for said in recent[-_WORK_LOG_REACH:] if said["about"]["by"] == WORK_LOG],
         "is_partial": bool(middle) or any("note" in said["about"] for said in (*first, *recent)),
         "files": stored["files"][::-1],
         "notes": stored["notes"][::-1],

@@ -181,3 +181,19 @@ async def test_home_lists_my_approvals_work_and_usage_from_my_channels_only(worl
     assert private_root.ts not in admins
     assert "send_email" not in bystanders
     assert "\n0 tokens" in bystanders
+
+
+async def test_in_a_direct_message_a_card_that_needs_someone_else_closes_and_says_why(world):
+    async with world.bot():
+        cards = [
+            await world.card(await world.ask(f"email {address}", by=person, channel=world.slack.dm(person)))
+            for person, address in [
+                (world.member, "someone@example.org"),
+                (world.member, "team@example.com"),
+                (world.admin, "someone@example.org"),
+            ]
+        ]
+        await world.settled()
+    assert "outside the allowed domains" in cards[0].shown
+    assert "nobody else can see a direct message" in cards[0].shown
+    assert [bool(card.buttons) for card in cards] == [False, True, True]
