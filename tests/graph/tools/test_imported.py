@@ -61,16 +61,16 @@ wipe = Tool("wipe", "Wipe it.", {"type": "object"}, _wipe, risky=True)
 
 @pytest.fixture(autouse=True)
 def working_directory(tmp_path, monkeypatch):
-    (tmp_path / "shop_tools.py").write_text(MODULE)
+    (tmp_path / "depot_tools.py").write_text(MODULE)
     (tmp_path / "needy_tools.py").write_text("import a_missing_library")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
     yield
-    sys.modules.pop("shop_tools", None)
+    sys.modules.pop("depot_tools", None)
 
 
 async def test_a_typed_function_gets_a_schema_and_runs_off_the_event_loop():
-    tool = import_tool("shop_tools:ship")
+    tool = import_tool("depot_tools:ship")
     arguments = {"title": "Atlas", "to": {"city": "上海"}, "on": "2026-03-01"}
     assert (tool.name, tool.description, tool.risky) == ("ship", "Ship a book.", False)
     assert Draft202012Validator(tool.schema).is_valid(arguments)
@@ -81,7 +81,7 @@ async def test_a_typed_function_gets_a_schema_and_runs_off_the_event_loop():
 
 
 async def test_an_async_function_works_and_its_result_is_bounded():
-    tool = import_tool("shop_tools:repeat")
+    tool = import_tool("depot_tools:repeat")
     assert await tool.run({"text": "ab", "times": 2}, None) == "abab"
     result = await tool.run({"text": "a", "times": 1_000_000}, None)
     assert len(result) < 51_000
@@ -89,14 +89,14 @@ async def test_an_async_function_works_and_its_result_is_bounded():
 
 
 async def test_langchain_tools_and_our_own_are_accepted():
-    tool = import_tool("shop_tools:add")
+    tool = import_tool("depot_tools:add")
     assert (tool.name, await tool.run({"a": 2, "b": 3}, None)) == ("add_numbers", "5")
-    assert import_tool("shop_tools:wipe").risky
+    assert import_tool("depot_tools:wipe").risky
 
 
 async def test_a_failure_reaches_the_agent_without_secrets():
     conceal("shop-secret-key")
-    tool = import_tool("shop_tools:fail")
+    tool = import_tool("depot_tools:fail")
     with pytest.raises(ToolError, match=r"fail failed: ValueError: bad key \[hidden\]"):
         await tool.run({"reason": "bad key shop-secret-key"}, None)
     with pytest.raises(OutcomeUnknown):
@@ -106,12 +106,12 @@ async def test_a_failure_reaches_the_agent_without_secrets():
 @pytest.mark.parametrize(
     ("reference", "cause"),
     [
-        ("shop_tools.py:", "as module:attribute"),
+        ("depot_tools.py:", "as module:attribute"),
         ("shoe_tools:ship", "there is no module shoe_tools"),
         ("needy_tools:ship", "importing needy_tools raised .*a_missing_library"),
-        ("shop_tools:shipp", r"Did you mean ship\?"),
-        ("shop_tools:LIMIT", "is of type int"),
-        ("shop_tools:listen", "needs parameters that JSON can express"),
+        ("depot_tools:shipp", r"Did you mean ship\?"),
+        ("depot_tools:LIMIT", "is of type int"),
+        ("depot_tools:listen", "needs parameters that JSON can express"),
     ],
 )
 def test_a_tool_that_cannot_be_loaded_names_the_cause(reference, cause):
@@ -124,7 +124,7 @@ async def test_the_examples_in_the_manual_work(tmp_path, files):
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).write_text(code)
     await files.add("notes.txt", b"one\ntwo\n")
-    assert await import_tool("shop_tools:order_total").run({"sku": "A-100", "quantity": 2}, None) == "25.0"
+    assert await import_tool("order_tools:order_total").run({"sku": "A-100", "quantity": 2}, None) == "25.0"
     assert (
         await import_tool("file_tools:count_lines").run({"name": "notes.txt"}, recording_desk(files)) == "2"
     )
