@@ -40,7 +40,12 @@ class Model:
             return await self._ask_adapting(prompt)
         except _FAILURES as error:
             reason = explain(error, self._chat.model_name, self._key_source)
-            logger.warning("Model call failed with %s: %s", type(error).__name__, reason)
+            # The reason may hold the server's own words, and those may quote the prompt.
+            status = getattr(error, "status_code", "none")
+            logger.warning(
+                "%s failed with %s, status %s", self._chat.model_name, type(error).__name__, status
+            )
+            logger.debug(reason)
             if self._fallback:
                 return await self._fallback.ask(prompt)
             raise TurnFailed(reason) from error
