@@ -1,11 +1,13 @@
 """Erase threads, on request or by age. The audit trail keeps the decisions and the arguments' hash."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
+from bot.runs.controls import stop_everything
 from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
 from bot.thread_ids import ThreadKey
@@ -14,6 +16,8 @@ from graph.memories import erase_memories
 from graph.postgres import Connection, Pool
 from graph.thread.files import ThreadFiles
 from graph.tools.cache import cached_threads, erase_cached, erase_deleted
+
+_CLOSING_SECONDS = 5
 
 
 async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
@@ -27,6 +31,7 @@ async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
             ):
                 await erase_memories(conn, row["workspace"], channel)
     thread_ids = [row["id"] for row in rows if root in (None, ThreadKey.parse(row["id"]).root)]
+    await _close_cards(pool, thread_ids)
     for thread_id in thread_ids:
         async with locked(pool, thread_id) as conn:
             await _erase(conn, thread_id)
@@ -52,6 +57,20 @@ async def clear_stale_cache(pool: Pool, cache_dir: Path) -> None:
             await asyncio.to_thread(erase_deleted, cache_dir, thread_id, remaining)
         else:
             await asyncio.to_thread(erase_cached, cache_dir, thread_id)
+
+
+async def _close_cards(pool: Pool, thread_ids: list[str]) -> None:
+    """The outbox is erased too, so a running bot first gets a moment to show that the runs have ended."""
+    stopped = []
+    for thread_id in thread_ids:
+        async with locked(pool, thread_id) as conn:
+            if await stop_everything(conn, thread_id):
+                stopped.append(thread_id)
+    unshown = "SELECT id FROM outbox WHERE thread_id = ANY(%s) AND due_at IS NOT NULL LIMIT 1"
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_CLOSING_SECONDS), pool.connection() as conn:
+            while await fetch_all(conn, unshown, [stopped]):  # noqa: ASYNC110 - another process sends them
+                await asyncio.sleep(0.1)
 
 
 async def _erase(conn: Connection, thread_id: str) -> None:

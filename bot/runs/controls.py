@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass
 from decimal import Decimal
 
+from psycopg.types.json import Jsonb
+
 from bot.access import why_not_served
 from bot.approvals import audit
 from bot.approvals import store as approvals
@@ -68,22 +70,27 @@ class Controls:
         await self._require_served(user)
         async with locked(self.pool, run.thread_id) as conn:
             query = (
-                "SELECT text FROM inbox WHERE thread_id = %s AND ts = ANY(%s)"
+                "SELECT text, files FROM inbox WHERE thread_id = %s AND ts = ANY(%s)"
                 " AND state <> 'deleted' ORDER BY ts"
             )
-            words = [row["text"] for row in await fetch_all(conn, query, [run.thread_id, run.refs])]
-            if not words:
+            if not (request := await fetch_all(conn, query, [run.thread_id, run.refs])):
                 raise Refused("That request has been deleted. Please ask again.")
             queued = await conn.execute(
                 """
-                INSERT INTO inbox (thread_id, ts, author, text, state, is_to_us, retry_of)
+                INSERT INTO inbox (thread_id, ts, author, text, files, state, is_to_us, retry_of)
                 SELECT %(thread)s, greatest(%(now)s::numeric, max(ts::numeric) + 0.000001)::text,
-                       %(user)s, %(text)s, 'waiting', true, %(run)s
+                       %(user)s, %(text)s, %(files)s, 'waiting', true, %(run)s
                 FROM inbox WHERE thread_id = %(thread)s
                 ON CONFLICT DO NOTHING
                 """,
-                {"thread": run.thread_id, "now": f"{time.time():.6f}", "user": user, "run": run.id}
-                | {"text": "\n".join(words)},
+                {
+                    "thread": run.thread_id,
+                    "now": f"{time.time():.6f}",
+                    "user": user,
+                    "run": run.id,
+                    "text": "\n".join(row["text"] for row in request),
+                    "files": Jsonb([file for row in request for file in row["files"]]),
+                },
             )
             if not queued.rowcount:
                 raise Refused("That has already been retried.")
@@ -142,6 +149,15 @@ async def stop_deleted_requests(conn: Connection, thread_id: str) -> None:
         query = "SELECT ts FROM inbox WHERE thread_id = %s AND ts = ANY(%s) AND state <> 'deleted'"
         if not await fetch_one(conn, query, [thread_id, run.refs]):
             await _stop(conn, run.id, None)
+
+
+async def stop_everything(conn: Connection, thread_id: str) -> bool:
+    """Drop the thread's waiting requests and stop its runs. True if there was a run."""
+    await conn.execute(
+        "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND state IN ('waiting', 'deferred')",
+        [thread_id],
+    )
+    return any([await _stop(conn, run.id, None) for run in await open_runs(conn, thread_id)])
 
 
 async def _stop(conn: Connection, run_id: int, user: str | None) -> bool:

@@ -29,7 +29,8 @@ async def download(client: SlackClient, file: dict[str, Any]) -> tuple[str, byte
         return file.get("name") or file["id"], await patiently(lambda: _fetch(client, url, file), seconds=15)
     except SlackTrouble as trouble:
         is_gone = trouble.code in {"file_deleted", "file_not_found"}
-        raise Unreadable(_DELETED if is_gone else f"Slack would not hand it over ({trouble})") from None
+        cause = _DELETED if is_gone else f"Slack would not hand it over ({trouble}). Share it again"
+        raise Unreadable(cause) from None
 
 
 def _address_of(file: dict[str, Any]) -> URL:

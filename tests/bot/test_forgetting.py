@@ -83,10 +83,12 @@ async def test_forgetting_a_channel_takes_its_memories_and_its_live_cards(world)
         await world.settled()
         assert "store" in await tables_holding(world, "swordfish")
 
+        seen = card.snapshot()
         assert (await world.command("forget", world.general.id, "--yes"))[0] == 0
-        await world.slack.click(world.member, card, "Approve")
+        assert "Withdrawn" in card.shown
+        await world.slack.click(world.member, seen, "Approve")
         assert "erased" in await world.whisper(world.member)
-        assert not card.buttons
+        assert "erased" in card.shown
     assert await tables_holding(world, "swordfish") == set()
     assert await world.query("SELECT channel FROM threads") == [{"channel": other.id}]
     assert await world.query("SELECT 1 FROM audit WHERE event = 'withdrawn'")
