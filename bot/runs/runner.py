@@ -128,6 +128,9 @@ class Runner:
             async with lease.transaction() as conn:
                 await endings.defer(conn, run)
         else:
+            # One agent's pause hides that a parallel one was drained, with work still to do.
+            if self.control.drain_requested and not isinstance(result, Answer):
+                raise GraphDrained
             async with lease.transaction() as conn:
                 if isinstance(result, Answer):
                     await endings.answer(conn, run, result)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
-from graph.agents.assignment import Assignment, Cap, Take
+from graph.agents.assignment import Assignment, Cap
 from graph.agents.transcript import Transcript, calling, concluding, exchanges
 from graph.config.roster import Role
 from graph.errors import TurnFailed
@@ -60,11 +60,10 @@ class Member(ABC):
 
     async def consult(self, assignment: Assignment, transcript: Transcript, prompt: Prompt) -> AIMessage:
         """Ask the model, and once more if its reply makes no sense."""
-        take = assignment.take
         if not prompt.exchange:
             prompt = replace(prompt, exchange=transcript)
         for _ in range(2):
-            reply = await self._ask(take, prompt)
+            reply = await self._ask(assignment, prompt)
             try:
                 meaning = self._read(reply, prompt)
             except Unusable as problem:
@@ -79,9 +78,12 @@ class Member(ABC):
             raise Cap("the model gave no usable reply")
         raise TurnFailed(f"The model {self.model.config.name} gave no usable reply. Please try again.")
 
-    async def _ask(self, take: Take, prompt: Prompt) -> AIMessage:
+    async def _ask(self, assignment: Assignment, prompt: Prompt) -> AIMessage:
+        take = assignment.take
         take.check_time()
         verdict = await take.host.may_spend()
+        while verdict == "wait" and assignment.step_id and await take.branches.linger(assignment.step_id):
+            verdict = await take.host.may_spend()
         if verdict == "wait":
             interrupt("Waiting for leave to spend more tokens.")
         if verdict == "stop":
