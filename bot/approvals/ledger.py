@@ -10,10 +10,12 @@ import psycopg
 from bot.approvals import store
 from bot.approvals.approval import Approval, Outcome
 from bot.background import cancel
+from bot.database.rows import fetch_one
 from bot.threads import Lease, locked
 from graph.errors import OutcomeUnknown, PreviewOutdated, ToolError
-from graph.postgres import Pool
-from graph.text import storable
+from graph.postgres import Connection, Pool
+from graph.text import shorten, storable
+from graph.thread import history
 from graph.turn import Action
 
 log = logging.getLogger(__name__)
@@ -65,6 +67,7 @@ class Ledger:
             for card in cards:
                 if card.id == approval.id:
                     await store.end_action(conn, card, outcome, report)
+                    await _log_if_no_agent_will_hear(conn, card)
                 elif outcome == "done" and card.state == "pending":
                     await store.decide(
                         conn, card, "withdrawn", reason="The first attempt went through after all."
@@ -73,6 +76,14 @@ class Ledger:
                     await store.begin_action(
                         conn, card, "skipped", "The first attempt went through after all."
                     )
+
+
+async def _log_if_no_agent_will_hear(conn: Connection, card: Approval) -> None:
+    if await fetch_one(conn, "SELECT id FROM runs WHERE id = %s AND ended_at IS NOT NULL", [card.run_id]):
+        text = f"{card.proposal.tool} has since ended ({card.outcome}): {shorten(card.report or '', 200)}"
+        await history.record(
+            conn, card.thread_id, [history.Entry(f"action:{card.id}", history.WORK_LOG, text)]
+        )
 
 
 async def _attempt(approval: Approval, action: Action) -> tuple[Outcome, str]:

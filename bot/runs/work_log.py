@@ -18,9 +18,12 @@ async def log_work(
     cards = await approvals.where(conn, "run_id = %s", run_id)
     gated = {card.call_id for card in cards}
     calls = [
-        (step.name, step.detail)
+        (step.name if step.state == "done" else f"{step.name} (begun)", step.detail)
         for step in steps
-        if step.kind == "tool" and step.state == "done" and step.id not in gated
+        if step.kind == "tool"
+        and step.id not in gated
+        # A deferred run's unfinished call is the gated one, which never began.
+        and (step.state == "done" or (step.state == "working" and ending != "deferred"))
     ]
     # From the ledger rather than the steps, since an action outlasts a Stop.
     calls += [(card.proposal.tool, card.report or "Begun.") for card in cards if card.may_have_run]
@@ -30,5 +33,14 @@ async def log_work(
             " Repeating one that sends or changes something would do it twice.",
             *(f"- {tool}: {shorten(' '.join(detail.split()), 200)}" for tool, detail in calls[-_MOST_CALLS:]),
         ]
-        entry = history.Entry(f"work:{run_id}", history.WORK_LOG, "\n".join(lines))
+        entry = history.Entry(_ref(run_id), history.WORK_LOG, "\n".join(lines))
         await history.record(conn, thread_id, [entry])
+
+
+async def erase_log(conn: Connection, thread_id: str, run_id: int) -> None:
+    """Its calls may quote a request that has been deleted."""
+    await history.erase(conn, thread_id, _ref(run_id))
+
+
+def _ref(run_id: int) -> str:
+    return f"work:{run_id}"

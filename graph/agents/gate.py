@@ -1,6 +1,7 @@
 """Run a tool call: check its arguments, show it as a step, and hold it for approval if it is gated."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -35,8 +36,7 @@ _NOT_THE_TOOLS = (Halt, GraphBubbleUp, psycopg.Error)
 async def use_tool(assignment: Assignment, call: ToolCall, tool: Tool) -> ToolMessage:
     take, call_id = assignment.take, str(call["id"])
     call = {**call, "args": without_stray_nulls(tool, call["args"])}
-    evidence = call["args"].get(tool.evidence, "") if tool.evidence else ""
-    step = Step(call_id, assignment.step_id, "tool", tool.name, clean(str(evidence)), "working")
+    step = Step(call_id, assignment.step_id, "tool", tool.name, _evidence(tool, call["args"]), "working")
     await take.host.report(step)
     try:
         if take.host.was_proposed(call_id):
@@ -101,6 +101,12 @@ async def as_tool_errors(
         logger.exception("The tool %s failed unexpectedly", name)
         reason = clean(redact(f"{type(error).__name__}: {error}"))
         raise kind(f"{name} failed: {shorten(reason, 300)}") from error
+
+
+def _evidence(tool: Tool, arguments: Arguments) -> str:
+    if tool.evidence:
+        return clean(str(arguments.get(tool.evidence, "")))
+    return clean(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
 
 
 async def _begin(assignment: Assignment, call: ToolCall, tool: Tool) -> Settled | None:

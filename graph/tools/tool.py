@@ -32,7 +32,7 @@ class Tool:
     brief: Callable[[Desk], Awaitable[str]] | None = None
     """What an agent that holds this tool is told at the start of a task, such as the tables."""
     evidence: str | None = None
-    """The argument to show in the progress card."""
+    """The argument to show in the progress card. By default, all are shown."""
     risky: bool = False
     """Needs approval even if the config does not name it."""
     private: bool = False
