@@ -108,6 +108,7 @@ CREATE TABLE outbox (
     UNIQUE (thread_id, key)
 );
 CREATE INDEX ON outbox (thread_id, id) WHERE due_at IS NOT NULL;
+CREATE INDEX ON outbox (upload_id) WHERE upload_id IS NOT NULL;
 
 CREATE FUNCTION announce_outbox() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

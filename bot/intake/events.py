@@ -18,7 +18,10 @@ def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
         )
 
     async def on_deletion(channel: str, ts: str, before: dict[str, Any], *, has_replies: bool) -> None:
-        if not identity.wrote(before):
+        if identity.wrote(before):
+            for file in before.get("files", ()):
+                await inbox.delete_file(file["id"])
+        else:
             await inbox.delete(channel, ts, root=before.get("thread_ts") or ts, has_replies=has_replies)
 
     async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any]) -> None:

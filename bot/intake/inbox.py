@@ -15,12 +15,12 @@ from bot.intake.right_of_way import RightOfWay
 from bot.jobs import wake
 from bot.notices import Seen, Whisper
 from bot.runs.controls import Controls, stop_deleted_requests
+from bot.runs.deletions import erase_attachments, erase_file
 from bot.slack.client import Identity
 from bot.thread_ids import ThreadKey, is_direct
 from bot.threads import locked
 from graph.config.schema import Config
 from graph.postgres import Connection, Pool
-from graph.thread.files import erase_files
 
 _INSERT = """
     INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us)
@@ -78,17 +78,20 @@ class Inbox:
         thread_id = ThreadKey(self.identity.workspace, channel, root).id
         async with locked(self.pool, thread_id) as conn:
             # The row stays, or is made, so that a late copy of the message cannot bring it back.
-            marked = await conn.execute(
+            marked = await fetch_all(
+                conn,
                 """
                 INSERT INTO inbox (thread_id, ts, author, bot_name, text, state, is_to_us)
                 SELECT id, %s, '', '', '', 'deleted', false FROM threads WHERE id = %s
                 ON CONFLICT (workspace, channel, ts)
                 DO UPDATE SET state = 'deleted', text = '', is_recorded = false
+                RETURNING files
                 """,
                 [ts, thread_id],
             )
-            if not marked.rowcount:
+            if not marked:
                 return
+            await erase_attachments(conn, thread_id, marked)
             await stop_deleted_requests(conn, thread_id)
             await wake(conn, thread_id)
             # With no thread to go to, Slack would put posts in the channel.
@@ -97,7 +100,7 @@ class Inbox:
 
     async def delete_file(self, file_id: str) -> None:
         async with self.pool.connection() as conn:
-            await erase_files(conn, self.identity.workspace, [file_id])
+            await erase_file(conn, self.identity.workspace, file_id)
 
     def _calls_us(self, message: Message) -> bool:
         if message.had_mention is not None and (message.had_mention or not message.mentions_us):
@@ -136,7 +139,8 @@ class Inbox:
     async def _stop(self, message: Message) -> None:
         thread_id, refusal = message.thread.id, None
         try:
-            await self.controls.stop_thread(thread_id, message.author, message.ts)
+            for target in await self._threads_to_stop(message):
+                await self.controls.stop_thread(target, message.author, message.ts)
         except Refused as error:
             refusal = Whisper(text=str(error), to=message.author, in_thread=message.ts != message.thread.root)
         async with locked(self.pool, thread_id) as conn:
@@ -146,6 +150,24 @@ class Inbox:
             )
             if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
                 await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
+
+    async def _threads_to_stop(self, message: Message) -> list[str]:
+        """In a direct message, people type "stop" below their request as readily as in its thread."""
+        workspace, channel, root = message.thread
+        if not (is_direct(channel) and message.ts == root):
+            return [message.thread.id]
+        async with self.pool.connection() as conn:
+            busy = await fetch_all(
+                conn,
+                """
+                SELECT thread_id FROM runs WHERE state IN ('running', 'paused')
+                    AND starts_with(thread_id, %(prefix)s) AND refs[1] < %(ts)s COLLATE "C"
+                UNION SELECT thread_id FROM inbox WHERE state IN ('waiting', 'deferred')
+                    AND starts_with(thread_id, %(prefix)s) AND ts < %(ts)s
+                """,
+                {"prefix": f"{workspace}:{channel}:", "ts": message.ts},
+            )
+        return [row["thread_id"] for row in busy] or [message.thread.id]
 
 
 async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | None:

@@ -37,19 +37,15 @@ class Briefing:
     reader: ThreadReader
 
     async def prepare(self, lease: Lease, run: Run) -> None:
-        """Record everything up to the run's request, and store the request as the model will read it."""
+        """Record all that has been said by now, and store the request as the model will read it."""
         await self._catch_up(lease, run)
         async with lease.pool.connection() as conn:
             rows = await fetch_all(
                 conn,
                 """
-                WITH request AS (
-                    SELECT * FROM inbox
-                    WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s) AND state <> 'deleted'
-                )
-                SELECT * FROM request UNION SELECT * FROM inbox
+                SELECT * FROM inbox WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s) AND state <> 'deleted'
+                UNION SELECT * FROM inbox
                 WHERE thread_id = %(thread)s AND NOT is_recorded AND state NOT IN ('waiting', 'deleted')
-                  AND ts <= (SELECT max(greatest(ts, edited_ts)) FROM request)
                 ORDER BY ts
                 """,
                 {"thread": run.thread_id, "refs": run.refs},

@@ -1,13 +1,18 @@
 """Take deleted messages out of what the team knows. Earlier answers and notes remain.
 
-The thread's job does this, and not the listener, so that no summary is being written at the time.
+The history is left to the thread's job, so that no summary is being written at the time. Files go at once,
+since an open run could otherwise still send them.
 """
+
+from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_all
 from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
+from bot.runs.work_log import erase_log
 from graph.postgres import Connection
 from graph.thread import history
+from graph.thread.files import erase_files
 
 
 async def erase_deleted(conn: Connection, thread_id: str) -> None:
@@ -21,16 +26,19 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     refs = [row["ts"] for row in deleted]
     for ref in refs:
         await history.erase(conn, thread_id, ref)
-    sources = [file["id"] for row in deleted for file in row["files"]]
-    await conn.execute("DELETE FROM files WHERE thread_id = %s AND source = ANY(%s)", [thread_id, sources])
+    await erase_attachments(conn, thread_id, deleted)  # again, for any that was still being downloaded
     await conn.execute(
         "UPDATE inbox SET files = '[]', is_recorded = true WHERE thread_id = %s AND ts = ANY(%s)",
         [thread_id, refs],
     )
-    await conn.execute(
-        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL",
+    runs = await fetch_all(
+        conn,
+        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL"
+        " RETURNING id",
         [thread_id, refs],
     )
+    for run in runs:
+        await erase_log(conn, thread_id, run["id"])
     # Retry made a copy of the words, which is erased in its turn.
     await conn.execute(
         "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
@@ -41,3 +49,18 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
     if not await open_runs(conn, thread_id):
         await erase_checkpoints(conn, thread_id)
+
+
+async def erase_attachments(conn: Connection, thread_id: str, messages: list[DictRow]) -> None:
+    sources = [file["id"] for message in messages for file in message["files"]]
+    await conn.execute("DELETE FROM files WHERE thread_id = %s AND source = ANY(%s)", [thread_id, sources])
+
+
+async def erase_file(conn: Connection, workspace: str, slack_id: str) -> None:
+    """From every thread that it was shared in, whether by a person or by the bot."""
+    await erase_files(conn, workspace, [slack_id])
+    await conn.execute(
+        "DELETE FROM files USING outbox WHERE outbox.workspace = %s AND upload_id = %s"
+        " AND files.thread_id = outbox.thread_id AND files.name = notice ->> 'name'",
+        [workspace, slack_id],
+    )

@@ -1,6 +1,7 @@
 """Editing, rejecting, several cards at once, and what happens while one waits."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -216,6 +217,51 @@ async def test_an_approved_action_does_not_wait_for_a_parallel_agent(world):
     assert len(world.model.calls_by("code_agent")) == 1
 
 
+async def test_a_shutdown_does_not_leave_a_parallel_agent_waiting_for_the_card(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.agent == "main":
+            return together(delegate("doc_agent"), delegate("data_agent"))
+        if call.agent == "doc_agent":
+            return use("send_email", to="team@example.com", subject="Hi", body="Hi")
+        await release.wait()
+        return "Counted." if call.results else use("run_sql", sql="SELECT 1")
+
+    world.model.script = script
+    bot = await world.spawn()
+    root = await world.ask("mail and count")
+    await world.card(root)
+    bot.signal(signal.SIGTERM)
+    await eventually(lambda: not world.slack.live_sockets)
+    release.set()
+    await bot.process.wait()
+    async with world.bot():
+        await world.settled()
+    assert "✅ *data_agent*" in world.posts(root, "progress")[0].shown
+
+
+async def test_leave_to_spend_more_does_not_wait_for_a_parallel_agent(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.agent == "main":
+            return "Both." if call.results else together(delegate("data_agent"), delegate("code_agent"))
+        if call.agent == "code_agent":
+            await release.wait()
+            return "The code."
+        await eventually(lambda: world.model.calls_by("code_agent"))
+        return "Counted." if call.results else costing(use("run_sql", sql="SELECT 1"), 60_000)
+
+    world.model.script = script
+    async with world.bot("[limits]\nrun_tokens = 50000"):
+        root = await world.ask("count and code")
+        await world.slack.click(world.member, await world.card(root), "Approve")
+        await world.shows(await world.post(root, "progress"), "✅ *data_agent*")
+        release.set()
+        await world.answer(root)
+
+
 async def test_a_message_while_a_card_waits_is_answered_or_queued_and_is_no_approval(world):
     async with world.bot(NO_SERIES):
         root = await world.ask("email first@example.com")
@@ -261,6 +307,18 @@ async def test_stop_is_understood_as_people_type_it(world, words):
         card = await world.card(root)
         await world.ask(words, thread=root)
         await world.shows(card, "Withdrawn")
+
+
+async def test_stop_below_a_direct_message_stops_that_conversation_only(world):
+    dm = world.slack.dm(world.member)
+    async with world.bot():
+        here = await world.card(await world.ask("email team@example.com", channel=dm))
+        elsewhere = await world.card(await world.ask("email team@example.com"))
+        await world.slack.say(world.member, dm, "stop")
+        await world.settled()
+    assert "Withdrawn" in here.shown
+    assert elsewhere.buttons
+    assert not world.slack.ephemerals(world.member)
 
 
 async def test_stopping_during_an_action_lets_it_finish_and_records_it(world):

@@ -1,9 +1,12 @@
 """What the team knows of a thread."""
 
+import asyncio
+
 import pytest
 
 from graph.thread.files import MAX_FILE_BYTES
-from tests.support.model import delegate, use
+from tests.support.model import delegate, status, use
+from tests.support.waiting import eventually
 
 NO_SERIES = '[limits]\nseries_gap = "0s"\n'
 
@@ -86,6 +89,53 @@ async def test_deleted_messages_and_files_leave_but_answers_remain(world):
     assert "You said: second" in prompt
     assert await world.query("SELECT name FROM files") == [{"name": "kept.csv"}]
     assert not await world.query("SELECT 1 FROM inbox WHERE text LIKE '%swordfish%'")
+
+
+@pytest.mark.parametrize("deleted", ["file", "message"])
+async def test_a_file_that_the_bot_shared_leaves_when_it_is_deleted(world, deleted):
+    def script(call):
+        if call.agent == "main":
+            return delegate("doc_agent", final=True)
+        return "Written." if call.results else use("write_document", name="plan.md", content="# Plan")
+
+    world.model.script = script
+    async with world.bot():
+        root = await world.ask("write", files={"kept.md": b"Notes"})
+        await world.settled()
+        [upload] = [reply for reply in root.replies if reply.files]
+        await (world.slack.delete_file(upload.files[0]) if deleted == "file" else world.slack.delete(upload))
+    assert await world.query("SELECT name FROM files") == [{"name": "kept.md"}]
+
+
+async def test_during_a_run_a_deleted_file_leaves_at_once_and_a_new_one_reaches_the_next_request(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        await release.wait()
+        return summing(call) if call.request == "sum the sheet" else "Hello."
+
+    world.model.script = script
+    async with world.bot(NO_SERIES):
+        root = await world.slack.say(world.colleague, world.general, "let us begin")
+        mistake = await world.say("here", by=world.colleague, thread=root, files={"pay.csv": b"n\n9\n"})
+        await world.ask("slow", thread=root)
+        await eventually(lambda: world.model.calls)
+        await world.ask("sum the sheet", thread=root)
+        await world.slack.delete(mistake)
+        assert not await world.query("SELECT name FROM files")
+        await world.say("this one", by=world.colleague, thread=root, files={"sales.csv": b"n\n4\n"})
+        release.set()
+        assert "| 4 |" in (await world.answer(root, 2)).shown
+
+
+async def test_retry_keeps_the_files_of_a_request(world):
+    world.model.script = lambda call: status(400)
+    async with world.bot():
+        root = await world.ask("", files={"sales.csv": b"n\n4\n"})
+        failure = await world.post(root, "remark")
+        world.model.script = summing
+        await world.slack.click(world.member, failure, "Retry")
+        assert "| 4 |" in (await world.answer(root)).shown
 
 
 async def test_a_slack_connect_stub_is_looked_up_and_a_hiccup_retried(world):

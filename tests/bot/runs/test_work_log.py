@@ -38,10 +38,39 @@ async def test_the_team_knows_of_an_action_that_was_under_way_at_a_stop(world):
         await world.slack.click(world.member, await world.card(root), "Approve")
         await eventually(lambda: world.mail.messages)
         await world.say("stop", thread=root)
-        await world.ask("did it go out?", thread=root)
+        await world.ask("is it going out?", thread=root)
         await world.answer(root)
+        assert "- send_email: Begun." in world.model.calls[-1].prompt
         confirm.set()
-    assert "- send_email: Begun." in world.model.calls[-1].prompt
+        await world.shows(await world.card(root), "Done.")
+        await world.ask("did it go out?", thread=root)
+        await world.answer(root, 2)
+    assert "The email was sent to team@example.com" in world.model.calls[-1].prompt
+
+
+async def test_the_log_holds_finished_and_unfinished_calls_until_their_request_is_deleted(world):
+    def script(call):
+        if call.request != "find invoice-7":
+            return "Hello."
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return use("wait_forever") if call.results else use("look_up", item="invoice-7")
+
+    sample_tools.ran.clear()
+    world.model.script = script
+    async with world.bot(clerk("look_up", "wait_forever") + NO_SERIES):
+        root = await world.ask("first")
+        request = await world.ask("find invoice-7", thread=root)
+        await eventually(lambda: len(sample_tools.ran) == 2)
+        await world.say("stop", thread=root)
+        await world.ask("second", thread=root)
+        await world.answer(root, 2)
+        assert '- look_up: {"item": "invoice-7"}\n- wait_forever (begun)' in world.model.calls[-1].prompt
+
+        await world.slack.delete(request)
+        await world.ask("third", thread=root)
+        await world.answer(root, 3)
+    assert "invoice-7" not in world.model.calls[-1].prompt
 
 
 async def test_a_queued_request_is_told_what_it_had_done_and_shares_no_file_twice(world):
