@@ -77,10 +77,9 @@ def _write(source: str, columns: list[Column], padding: str, session: Session, t
         checked = f"coalesce({value}, {check})" if is_typed else f"coalesce({check}, {value})"
         selected.append(f"{checked} AS {identifier(column.name)}")
     try:
-        # The file is only a cache, so it is written for speed rather than size.
         session.connection.execute(
             f"COPY (SELECT {', '.join(selected)} FROM {source}) TO {literal(target)} (FORMAT parquet,"
-            f" COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false,"
+            f" DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false,"
             f" ROW_GROUP_SIZE {max(2_048, min(122_880, 1_000_000 // len(columns)))})"
         )
     except duckdb.InvalidInputException as error:
