@@ -11,8 +11,9 @@ BIN := $(or $(UV_PROJECT_ENVIRONMENT),.venv)/bin
 run: install
 	@exec "$(BIN)/threadtower" $(ARGS)
 
+# Three workers fill two cores, because the fault tests spend much of their time waiting.
 test: lint
-	"$(BIN)/pytest" -n 2 $(ARGS)
+	"$(BIN)/pytest" -n 3 --dist worksteal $(ARGS)
 
 lint: install-dev
 	"$(BIN)/ruff" check
