@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from graph.framing import clean
 from graph.postgres import Connection
-from graph.secrets import hide_secrets
 from graph.text import storable
 
 WORK_LOG = "Tower's work log"
@@ -46,12 +46,12 @@ async def record(conn: Connection, thread_id: str, entries: Sequence[Entry]) -> 
     if entries:
         refs = [entry.ref for entry in entries]
         speakers = [None if entry.speaker is None else storable(entry.speaker) for entry in entries]
-        texts = [hide_secrets(storable(entry.text)) for entry in entries]
+        texts = [clean(entry.text) for entry in entries]
         await conn.execute(_RECORD, [thread_id, refs, speakers, texts])
 
 
 async def amend(conn: Connection, thread_id: str, ref: str, text: str) -> None:
-    await conn.execute(_AMEND, {"thread": thread_id, "ref": ref, "text": hide_secrets(storable(text))})
+    await conn.execute(_AMEND, {"thread": thread_id, "ref": ref, "text": clean(text)})
 
 
 async def erase(conn: Connection, thread_id: str, ref: str) -> None:
