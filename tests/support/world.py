@@ -27,11 +27,22 @@ from tests.support.smtp import smtp_server
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
+NO_SERIES = '[limits]\nseries_gap = "0s"\n'
 _OUR_VARIABLES = ("SLACK_", "OPENAI_", "TOWER_", "SMTP_", "DATABASE_", "LANGSMITH_", "LANGCHAIN_")
 
 
 def echo(call):
     return f"You said: {call.request}"
+
+
+def held(script, *, until):
+    """The script, but no call gets its reply before the event is set."""
+
+    async def reply(call):
+        await until.wait()
+        return script(call)
+
+    return reply
 
 
 def mailer(call):

@@ -7,9 +7,8 @@ import pytest
 
 from tests.support.model import costing, delegate, together, use
 from tests.support.waiting import eventually
-from tests.support.world import mailer
+from tests.support.world import NO_SERIES, mailer
 
-NO_SERIES = '[limits]\nseries_gap = "0s"\n'
 TWO_MEMBERS = '[approvals.send_email]\napprovers = ["members"]\nquorum = 2\nallow_requester = false\n'
 NESTED = """
 [teams.main]

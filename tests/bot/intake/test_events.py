@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.shared import DATA, needs_shared_data
 from tests.support.waiting import eventually
-from tests.support.world import mailer, text_of
+from tests.support.world import held, mailer, text_of
 
 both_transports = pytest.mark.parametrize("over_http", [False, True], ids=["socket_mode", "http"])
 
@@ -214,12 +214,7 @@ async def test_editing_an_old_message_does_not_replay_what_followed_it(world):
 
 async def test_deleting_a_request_takes_it_back_and_nothing_lands_in_the_channel(world):
     release = asyncio.Event()
-
-    async def script(call):
-        await release.wait()
-        return mailer(call)
-
-    world.model.script = script
+    world.model.script = held(mailer, until=release)
     async with world.bot():
         root = await world.ask("email team@example.com swordfish")
         await eventually(lambda: world.model.calls)

@@ -1,6 +1,6 @@
 """When the bot answers without a mention, and when it keeps out of people's talk."""
 
-NO_SERIES = '[limits]\nseries_gap = "0s"\n'
+from tests.support.world import NO_SERIES
 
 
 async def test_the_asker_follows_up_until_they_address_someone_else(world):

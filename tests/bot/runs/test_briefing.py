@@ -7,8 +7,7 @@ import pytest
 from graph.thread.files import MAX_FILE_BYTES
 from tests.support.model import delegate, status, use
 from tests.support.waiting import eventually
-
-NO_SERIES = '[limits]\nseries_gap = "0s"\n'
+from tests.support.world import NO_SERIES, held
 
 
 def summing(call):
@@ -110,11 +109,10 @@ async def test_a_file_that_the_bot_shared_leaves_when_it_is_deleted(world, delet
 async def test_during_a_run_a_deleted_file_leaves_at_once_and_a_new_one_reaches_the_next_request(world):
     release = asyncio.Event()
 
-    async def script(call):
-        await release.wait()
+    def script(call):
         return summing(call) if call.request == "sum the sheet" else "Hello."
 
-    world.model.script = script
+    world.model.script = held(script, until=release)
     async with world.bot(NO_SERIES):
         root = await world.slack.say(world.colleague, world.general, "let us begin")
         mistake = await world.say("here", by=world.colleague, thread=root, files={"pay.csv": b"n\n9\n"})

@@ -7,9 +7,7 @@ from bot.runs.checkpoints import FencedSaver
 from bot.threads import Lease, Replaced, raise_epoch
 from tests.support.model import costing, delegate, hang, status, together, use
 from tests.support.waiting import eventually
-from tests.support.world import echo, mailer
-
-NO_SERIES = '[limits]\nseries_gap = "0s"\n'
+from tests.support.world import NO_SERIES, echo, held, mailer
 
 
 def slow_specialist(release):
@@ -63,12 +61,7 @@ async def test_messages_during_a_run_are_seen_then_handled_in_order_under_their_
 
 async def test_a_quick_series_is_one_request_even_once_the_model_has_been_asked(world):
     release = asyncio.Event()
-
-    async def script(call):
-        await release.wait()
-        return echo(call)
-
-    world.model.script = script
+    world.model.script = held(echo, until=release)
     async with world.bot('[limits]\nseries_gap = "1m"'):
         root = await world.ask("sum up")
         await eventually(lambda: world.model.calls)

@@ -4,9 +4,7 @@ from tests.support import sample_tools
 from tests.support.model import delegate, status, use
 from tests.support.team import clerk
 from tests.support.waiting import eventually
-from tests.support.world import mailer
-
-NO_SERIES = '[limits]\nseries_gap = "0s"\n'
+from tests.support.world import NO_SERIES, mailer
 
 
 async def test_a_retry_after_an_action_warns_the_people_and_the_model(world):
