@@ -26,7 +26,7 @@ class Node:
 
 async def outline(config: Config, environment: Environment) -> list[Node]:
     """The root team, then each channel whose team or gates differ from it."""
-    roster = build_roster(config, environment.model)
+    roster = build_roster(config, environment)
     async with open_toolbox(config, environment) as toolbox:
         trees = [await _node(roster[ROOT], config, "", toolbox)]
         for channel_id, channel in config.channels.items():

@@ -37,7 +37,7 @@ from graph.turn import Answer, Arguments, Host, Paused, Preview, Turn
 @asynccontextmanager
 async def open_team(config: Config, environment: Environment, pool: Pool) -> AsyncIterator["Team"]:
     async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
-        roster = build_roster(config, environment.model)
+        roster = build_roster(config, environment)
         roots = {ROOT, *(channel.team for channel in config.channels.values())}
         yield Team(config, pool, toolbox, {name: assemble(roster[name], models, toolbox) for name in roots})
 

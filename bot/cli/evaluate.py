@@ -33,7 +33,7 @@ def evaluate(
 
     settings = load_settings()
     config = load_config(settings.tower_config)
-    roster = build_roster(config, settings.tower_model)
+    roster = build_roster(config, settings.for_team())
     if team not in roster:
         raise SetupError(f'--team: there is no team "{team}". {suggest(team, roster)}')
     wanted = read_cases(cases or STARTER_CASES, [member.name for member in roster[team].members])

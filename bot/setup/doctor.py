@@ -68,7 +68,7 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
             yield await _run("Data", partial(_check_data, name, source.url_env))
         for name in config.mcp:
             yield await _run("MCP", partial(_check_mcp, toolbox, name))
-    for model in distinct_models(config, settings.tower_model):
+    for model in distinct_models(config, settings.for_team()):
         yield await _run("Model", partial(check_model, model, settings.for_team()))
 
 

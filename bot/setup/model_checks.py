@@ -20,10 +20,10 @@ _TOOL = "get_weather"
 _CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}
 
 
-def distinct_models(config: Config, default_name: str | None) -> list[ModelConfig]:
+def distinct_models(config: Config, environment: Environment) -> list[ModelConfig]:
     """Each fallback stands alone, or it would cover for the model that it backs up."""
     models: dict[object, ModelConfig] = {}
-    for team in build_roster(config, default_name).values():
+    for team in build_roster(config, environment).values():
         for role in _roles(team):
             for address in filter(None, [role.model, role.model.fallback]):
                 where = address.model_dump(include={"name", "base_url", "api_key_env"})

@@ -1,5 +1,6 @@
 """Who is on the team: the config laid over the built-in agents, with every reference resolved."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +8,11 @@ from typing import Literal
 
 from graph.config.hints import suggest
 from graph.config.schema import AgentConfig, Config, ModelAddress, ModelConfig, TeamConfig
+from graph.environment import Environment
 from graph.errors import SetupError
 from graph.prompts import prompt
+
+logger = logging.getLogger(__name__)
 
 ROOT = "main"
 BUILT_IN_AGENTS = {
@@ -34,6 +38,8 @@ BUILT_IN_TOOLS = tuple(tool for agent in BUILT_IN_AGENTS.values() for tool in ag
 THREAD_TOOLS = ("read_note", "search_history", "remember", "forget")
 """Tools that come with the thread, and need no mention in the config."""
 
+# Gateways that were set up for the first release know this name, and may know no other.
+_UNNAMED_ON_OWN_SERVER = "gpt-4o-mini"
 # A member's name is also the name of a tool, so it must be one that models accept.
 _MEMBER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,49}")
 
@@ -66,14 +72,26 @@ def agents_of(role: AgentRole | TeamRole) -> Iterator[AgentRole]:
             yield from agents_of(member)
 
 
-def build_roster(config: Config, default_model: str | None = None) -> dict[str, TeamRole]:
-    """Every team by name, the root first. `default_model` replaces the name under `[model]`."""
-    resolver = _Resolver(config, default_model)
+def build_roster(config: Config, environment: Environment | None = None) -> dict[str, TeamRole]:
+    """Every team by name, the root first. The environment may replace the name under `[model]`."""
+    resolver = _Resolver(config, _model_name(config.model, environment) if environment else None)
     for channel_id, channel in config.channels.items():
         if channel.team not in resolver.teams:
             hint = suggest(channel.team, resolver.teams)
             raise SetupError(f'channels.{channel_id}.team: there is no team "{channel.team}". {hint}')
     return {name: resolver.team(name, ()) for name in resolver.teams}
+
+
+def _model_name(model: ModelConfig, environment: Environment) -> str | None:
+    is_named = environment.model or "name" in model.model_fields_set
+    if is_named or not (model.base_url or environment.base_url):
+        return environment.model
+    logger.warning(
+        "No model is named, so the server at the base URL is asked for %s, which OpenAI ends on "
+        "14 January 2027. Set TOWER_MODEL, or name under [model].",
+        _UNNAMED_ON_OWN_SERVER,
+    )
+    return _UNNAMED_ON_OWN_SERVER
 
 
 class _Resolver:

@@ -52,7 +52,7 @@ def _model_table(value: object) -> object:
 
 
 class ModelAddress(Section):
-    name: str = Field(default="gpt-4o-mini", min_length=1)
+    name: str = Field(default="gpt-6-luna", min_length=1)
     base_url: str | None = None
     api_key_env: Variable | None = None
 

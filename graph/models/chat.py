@@ -128,7 +128,9 @@ class Models:
             max_completion_tokens=config.max_output_tokens,
             timeout=config.timeout.total_seconds(),
             max_retries=config.retries,
-            use_responses_api=False if base_url else None,
+            # OpenAI's current models call tools only over Responses, which keeps replies unless told not to.
+            use_responses_api=not base_url,
+            store=None if base_url else False,
             disable_streaming=True,
             http_async_client=self._http,
         )

@@ -19,9 +19,9 @@ approvals.look_up = { approvers = ["S0OPS"], quorum = 2, allow_requester = false
 """ + clerk("pay", "look_up")
 
 TREE = """\
-main (supervisor, gpt-4o-mini)
+main (supervisor, gpt-6-luna)
 ├── back_office (sequential)
-│   └── clerk (gpt-4o-mini)
+│   └── clerk (gpt-6-luna)
 │       ├── pay (needs approval: 1 of requester, admins)
 │       └── look_up
 └── doc_agent (a "quoted" name)
@@ -29,7 +29,7 @@ main (supervisor, gpt-4o-mini)
 
 channel C0456
 └── back_office (sequential)
-    └── clerk (gpt-4o-mini)
+    └── clerk (gpt-6-luna)
         ├── pay (needs approval: 1 of requester, admins)
         └── look_up (needs approval: 2 of S0OPS, never the requester)
 """
@@ -40,5 +40,5 @@ def test_team_prints_tools_and_gates_without_a_key_or_a_database(environ, tmp_pa
 
     assert CliRunner().invoke(app, ["team"]).stdout == TREE
     chart = CliRunner().invoke(app, ["team", "--mermaid"]).stdout.splitlines()
-    assert chart[:2] == ["flowchart LR", '    n0["main<br/>supervisor, gpt-4o-mini"]']
+    assert chart[:2] == ["flowchart LR", '    n0["main<br/>supervisor, gpt-6-luna"]']
     assert '    n0 --> n5["doc_agent<br/>a #34;quoted#34; name"]' in chart

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from graph.config.schema import ModelConfig
+from graph.config.roster import build_roster
+from graph.config.schema import Config, ModelConfig
 from graph.environment import Environment
 from graph.errors import TurnFailed
 from graph.models.chat import Models
@@ -15,6 +16,20 @@ async def test_an_empty_base_url_counts_as_unset(monkeypatch, tmp_path):
     async with Models(Environment(tmp_path, api_key="sk-sample-key")) as models:
         # Only resolved, never called.
         assert models.get(ModelConfig())._chat.root_async_client.base_url == "https://api.openai.com/v1/"
+
+
+async def test_openai_is_asked_for_a_current_model_over_responses_and_told_to_store_nothing(tmp_path):
+    environment = Environment(tmp_path, api_key="sk-sample-key")
+    async with Models(environment) as models:
+        chat = models.get(build_roster(Config(), environment)["main"].model)._chat
+    assert (chat.model_name, chat.use_responses_api, chat.store) == ("gpt-6-luna", True, False)
+
+
+def test_with_a_base_url_and_no_name_the_released_name_is_kept_with_a_warning(tmp_path, caplog):
+    environment = Environment(tmp_path, base_url="http://127.0.0.1:1/v1")
+    assert build_roster(Config(), environment)["main"].model.name == "gpt-4o-mini"
+    assert "Set TOWER_MODEL" in caplog.text
+    assert build_roster(Config(model="own"), environment)["main"].model.name == "own"
 
 
 async def test_call_ids_are_sent_as_nine_letters_or_digits(office):
