@@ -23,14 +23,14 @@ from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster
 from graph.config.schema import Config
 from graph.environment import Environment
 from graph.errors import ToolError
-from graph.memories import Memories
 from graph.models.chat import Models
-from graph.postgres import Pool
 from graph.prompts import paragraphs
 from graph.thread.files import ThreadFiles
+from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
+from graph.thread.postgres import Pool
 from graph.thread.recall import recall
-from graph.toolbox import Toolbox, open_toolbox
+from graph.tools.toolbox import Toolbox, open_toolbox
 from graph.turn import Answer, Arguments, Host, Paused, Preview, Turn
 
 

@@ -15,6 +15,11 @@ class Asker:
     name: str
     time_zone: str = "UTC"
     is_full_member: bool = True
+    email: str | None = None
+
+
+NOBODY = Asker("anonymous", "Someone")
+"""The asker where no host says who it is."""
 
 
 @dataclass(frozen=True)

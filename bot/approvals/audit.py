@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from bot.approvals.approval import Approval, Outcome, State
-from bot.metrics import APPROVAL_EVENTS
-from graph.postgres import Connection
+from bot.notices.approval import Approval, Outcome, State
+from bot.runtime.metrics import APPROVAL_EVENTS
+from graph.thread.postgres import Connection
 
 Event = Literal["requested", "voted", "refused", "edited"] | State | Outcome
 

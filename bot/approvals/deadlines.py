@@ -3,12 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from bot.approvals import store
-from bot.approvals.approval import Approval
 from bot.approvals.ledger import INTERRUPTED, LONGEST_ACTION
+from bot.database.threads import locked
 from bot.delivery.outbox import send_once
-from bot.notices import Remark
-from bot.threads import locked
-from graph.postgres import Connection, Pool
+from bot.notices import StatusMessage
+from bot.notices.approval import Approval
+from graph.thread.postgres import Connection, Pool
 
 _DUE = """approvals.id IN (
     SELECT id FROM approvals WHERE state = 'pending' AND least(expires_at, remind_at) <= %s
@@ -29,10 +29,10 @@ async def meet_deadlines(pool: Pool) -> None:
 async def _move_on(conn: Connection, approval: Approval, now: datetime) -> None:
     if approval.outcome == "started":
         await store.end_action(conn, approval, "unknown", INTERRUPTED)
-        remark = Remark(
+        status = StatusMessage(
             to=approval.requester, text=f"Outcome unknown: {approval.proposal.tool}. {INTERRUPTED}"
         )
-        await send_once(conn, approval.thread_id, f"approval:{approval.id}:unknown", remark)
+        await send_once(conn, approval.thread_id, f"approval:{approval.id}:unknown", status)
     elif approval.expires_at <= now:
         await store.decide(conn, approval, "expired")
     else:

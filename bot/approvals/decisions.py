@@ -12,17 +12,17 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from bot.approvals import audit, store
-from bot.approvals.approval import ALLOWANCE, Approval, Policy, Proposal
 from bot.approvals.policy import is_approver, policy_for, why_impossible
+from bot.database.threads import locked
 from bot.delivery.outbox import send_once
-from bot.notices import Remark
-from bot.slack.client import SlackTrouble
+from bot.notices import StatusMessage
+from bot.notices.approval import ALLOWANCE, Approval, Policy, Proposal
+from bot.slack.client import SlackError
 from bot.slack.directory import Directory
-from bot.threads import locked
 from graph.config.schema import Config
 from graph.errors import ToolError
-from graph.postgres import Connection, Pool
 from graph.text import storable, storable_json
+from graph.thread.postgres import Connection, Pool
 from graph.turn import Arguments, Preview
 
 # Slack gives up on a click after three seconds.
@@ -114,11 +114,11 @@ class Decisions:
                 await store.save(conn, approval)
                 await audit.record(conn, approval, "edited", actor=click.user)
                 for voter in earlier_voters:  # an updated card notifies nobody
-                    remark = Remark(
+                    status = StatusMessage(
                         to=voter, text="What you approved has been edited. Please look at it again."
                     )
                     key = f"approval:{approval.id}:{proposal.revision}:{voter}"
-                    await send_once(conn, approval.thread_id, key, remark)
+                    await send_once(conn, approval.thread_id, key, status)
 
     async def has_standing(self, user: str, approval: Approval) -> bool:
         """Only the requester and the approvers may edit, reject or withdraw."""
@@ -134,8 +134,8 @@ class Decisions:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
                 person = await self.directory.current_person(user)
                 return await is_approver(self.directory.current_group, policy, approval.requesters, person)
-        except (SlackTrouble, TimeoutError) as trouble:
-            cause = str(trouble) or "no reply in time"
+        except (SlackError, TimeoutError) as error:
+            cause = str(error) or "no reply in time"
             raise Refused(
                 f"I couldn't check with Slack whether you are an approver ({cause}), so nothing has changed. "
                 "Please try again."

@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from bot.approvals import store
-from bot.approvals.approval import ALLOWANCE, Approval, Proposal, State
 from bot.approvals.ledger import INTERRUPTED, Ledger
 from bot.approvals.policy import lifetime, named_approvers, policy_for, why_impossible
 from bot.database.rows import fetch_one
+from bot.database.threads import Lease
+from bot.notices.approval import ALLOWANCE, Approval, Proposal, State
 from bot.slack.directory import Directory
-from bot.thread_ids import ThreadKey
-from bot.threads import Lease
+from bot.slack.thread_ids import ThreadKey
 from graph.config.schema import Config
 from graph.errors import ToolError
 from graph.text import storable_json

@@ -8,14 +8,14 @@ from datetime import timedelta
 import psycopg
 
 from bot.approvals import store
-from bot.approvals.approval import Approval, Outcome
-from bot.background import cancel
 from bot.database.rows import fetch_one
-from bot.threads import Lease, locked
+from bot.database.threads import Lease, locked
+from bot.notices.approval import Approval, Outcome
+from bot.runtime.background import cancel
 from graph.errors import OutcomeUnknown, PreviewOutdated, ToolError
-from graph.postgres import Connection, Pool
 from graph.text import shorten, storable
 from graph.thread import history
+from graph.thread.postgres import Connection, Pool
 from graph.turn import Action
 
 log = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing, suppress
 from datetime import timedelta
 
-from bot.approvals.approval import ALLOWANCE, Policy, Proposal
-from bot.slack.client import SlackTrouble
+from bot.notices.approval import ALLOWANCE, Policy, Proposal
+from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
-from bot.thread_ids import is_direct
+from bot.slack.thread_ids import is_direct
 from graph.config.schema import ApprovalRule, Config
 
 MOST_CALLED = 50
@@ -36,20 +36,20 @@ def _rule(config: Config, channel: str, tool: str) -> ApprovalRule:
 async def is_approver(
     members_of: Callable[[str], Awaitable[Set[str]]], policy: Policy, requesters: Set[str], person: Person
 ) -> bool:
-    """Raises `SlackTrouble` if the answer hangs on a group that cannot be read."""
+    """Raises `SlackError` if the answer hangs on a group that cannot be read."""
     if not _may_count(policy, requesters, person):
         return False
     if _holds_a_role(policy, requesters, person):
         return True
-    trouble = None
+    failure = None
     for group in _groups(policy):
         try:
             if person.id in await members_of(group):
                 return True
-        except SlackTrouble as error:
-            trouble = error
-    if trouble:
-        raise trouble
+        except SlackError as error:
+            failure = error
+    if failure:
+        raise failure
     return False
 
 
@@ -58,7 +58,7 @@ async def why_impossible(
 ) -> str | None:
     """Why the quorum can never be reached. Where Slack is slow to say, the card gets its chance."""
     check = _why_not_alone if is_direct(channel) else _why_too_few
-    with suppress(TimeoutError, SlackTrouble):
+    with suppress(TimeoutError, SlackError):
         async with asyncio.timeout(1.5):
             return await check(directory, policy, requesters)
     return None
@@ -93,7 +93,7 @@ async def _why_too_few(directory: Directory, policy: Policy, requesters: Set[str
 async def named_approvers(directory: Directory, policy: Policy, requesters: Set[str]) -> list[str]:
     """Those who are to get a direct message, as far as Slack says in good time."""
     named: list[str] = []
-    with suppress(TimeoutError, SlackTrouble):
+    with suppress(TimeoutError, SlackError):
         async with asyncio.timeout(10), aclosing(_named(directory, policy, [])) as people:
             async for person in people:
                 if person.is_full_member and person.id not in {*requesters, *named}:
@@ -142,7 +142,7 @@ async def _named(directory: Directory, policy: Policy, unreadable: list[str]) ->
         try:
             for user in sorted(await directory.group(who)) if who.startswith("S") else [who]:
                 yield await directory.person(user)
-        except SlackTrouble as trouble:
-            if trouble.is_passing:
+        except SlackError as failure:
+            if failure.is_transient:
                 raise
-            unreadable.append(f"{who} ({trouble})")
+            unreadable.append(f"{who} ({failure})")

@@ -7,13 +7,13 @@ from typing import Any, LiteralString
 from psycopg.types.json import Jsonb
 
 from bot.approvals import audit
-from bot.approvals.approval import Approval, Outcome, State
 from bot.database.rows import fetch_all
 from bot.delivery.outbox import send_once, show
-from bot.jobs import wake
 from bot.notices import ApprovalCard, ApproverCall
-from bot.thread_ids import ThreadKey
-from graph.postgres import Connection
+from bot.notices.approval import Approval, Outcome, State
+from bot.queue.jobs import wake
+from bot.slack.thread_ids import ThreadKey
+from graph.thread.postgres import Connection
 
 
 async def where(conn: Connection, condition: LiteralString, *values: object) -> list[Approval]:

@@ -17,7 +17,7 @@ from bot.cli.ratings import ratings
 from bot.cli.serve import serve
 from bot.cli.team import team
 from graph.errors import SetupError
-from graph.secrets import redact
+from graph.text.secrets import redact
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -55,7 +55,7 @@ def threadtower(
     """
     if context.invoked_subcommand:
         return
-    from bot.settings import load_settings
+    from bot.runtime.settings import load_settings
 
     settings = load_settings()
     if settings.slack_bot_token or settings.slack_app_token:

@@ -37,7 +37,7 @@ def audit(
 
     from bot.approvals.audit import EVENTS, FIELDS, entries
     from bot.database.stored_data import stored_data
-    from bot.settings import load_settings
+    from bot.runtime.settings import load_settings
 
     if event and event not in EVENTS:
         raise SetupError(f"--event {event} is not an event: choose from {', '.join(EVENTS)}.")

@@ -24,7 +24,7 @@ def evaluate(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bot.settings import load_settings
+    from bot.runtime.settings import load_settings
     from graph.config.hints import suggest
     from graph.config.loading import load_config
     from graph.config.roster import build_roster

@@ -18,9 +18,9 @@ def forget(
     """Erase a thread, or a channel with its memories. The audit trail keeps the decisions."""
     import asyncio
 
-    from bot import forgetting
     from bot.database.stored_data import stored_data
-    from bot.settings import load_settings
+    from bot.runs import forgetting
+    from bot.runtime.settings import load_settings
 
     channel, root = _parse(target)
     settings = load_settings()

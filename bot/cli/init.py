@@ -42,7 +42,7 @@ def _ask(name: str, question: str, *, secret: bool = True) -> dict[str, str]:
     """Ask until the answer is one that start-up would accept."""
     from pydantic import SecretStr
 
-    from bot.settings import Settings, check_values
+    from bot.runtime.settings import Settings, check_values
 
     while True:
         hide = secret and sys.stdin.isatty()

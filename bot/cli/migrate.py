@@ -7,7 +7,7 @@ def migrate() -> None:
 
     from bot.database import migrate as migrations
     from bot.database.pool import database
-    from bot.settings import load_settings
+    from bot.runtime.settings import load_settings
 
     async def apply() -> list[str]:
         async with database(load_settings()) as url:

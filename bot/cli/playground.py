@@ -12,8 +12,8 @@ def playground(
     import asyncio
 
     from bot.cli.playground_wiring import play
-    from bot.logs import configure_logging
-    from bot.settings import load_settings
+    from bot.runtime.logs import configure_logging
+    from bot.runtime.settings import load_settings
     from graph.config.loading import load_config
 
     settings = load_settings()

@@ -21,8 +21,8 @@ from bot.playground.page import Page
 from bot.playground.sample import populate
 from bot.playground.slack import SlackStandIn
 from bot.playground.tour import TourModel, guide
-from bot.service import running
-from bot.settings import Settings
+from bot.runtime.settings import Settings
+from bot.service.assembly import running
 from graph.config.roster import BUILT_IN_TOOLS
 from graph.config.schema import Config
 from graph.errors import SetupError

@@ -21,7 +21,7 @@ def ratings(
     import json
 
     from bot.database.stored_data import stored_data
-    from bot.settings import load_settings
+    from bot.runtime.settings import load_settings
 
     async def export() -> None:
         async with stored_data(load_settings()) as pool, pool.connection() as conn:

@@ -16,7 +16,7 @@ import psycopg
 
 from bot.database.pool import connect
 from graph.errors import SetupError
-from graph.postgres import Connection
+from graph.thread.postgres import Connection
 
 _LOCK = int.from_bytes(b"threadtw")
 _LANGGRAPH = "langgraph-checkpoint-postgres"

@@ -10,10 +10,10 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row, tuple_row
 
-from bot.settings import Settings, reveal
+from bot.runtime.settings import Settings, reveal
 from graph.errors import SetupError
-from graph.postgres import Connection, Pool
-from graph.secrets import conceal_password, redact
+from graph.text.secrets import conceal_password, redact
+from graph.thread.postgres import Connection, Pool
 
 _DEFAULT_OPTIONS = {
     "application_name": "threadtower",

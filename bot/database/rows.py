@@ -3,7 +3,7 @@
 from psycopg.abc import Params, QueryNoTemplate
 from psycopg.rows import DictRow
 
-from graph.postgres import Connection
+from graph.thread.postgres import Connection
 
 
 async def fetch_all(conn: Connection, query: QueryNoTemplate, params: Params | None = None) -> list[DictRow]:

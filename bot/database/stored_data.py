@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 from bot.database.migrate import migrate
 from bot.database.pool import database, open_pool
-from bot.settings import Settings
-from graph.postgres import Pool
+from bot.runtime.settings import Settings
+from graph.thread.postgres import Pool
 
 
 @asynccontextmanager

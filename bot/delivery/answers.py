@@ -7,7 +7,7 @@ from functools import partial
 from bot.delivery.outbox import send_once
 from bot.notices import AnswerFile, AnswerPart
 from bot.views.markdown import split_markdown
-from graph.postgres import Connection
+from graph.thread.postgres import Connection
 
 MOST_MESSAGES = 4
 _QUICK_TO_SPLIT = 2000

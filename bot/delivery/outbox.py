@@ -3,9 +3,18 @@
 from datetime import timedelta
 from enum import IntEnum
 
-from bot.notices import AnswerFile, ApproverCall, DuplicateCheck, Notice, Progress, Seen, Upload, Whisper
-from bot.thread_ids import ThreadKey
-from graph.postgres import Connection
+from bot.notices import (
+    Acknowledgement,
+    AnswerFile,
+    ApproverCall,
+    DuplicateCheck,
+    Ephemeral,
+    Notice,
+    Progress,
+    Upload,
+)
+from bot.slack.thread_ids import ThreadKey
+from graph.thread.postgres import Connection
 
 # The least time between two updates of a card that is still changing.
 LIVE_UPDATE_GAP = timedelta(seconds=1)
@@ -72,7 +81,7 @@ def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
 def _lane(channel: str, notice: Notice) -> tuple[str, bool]:
     """The rate limit that a notice counts against, and whether it has a place in the thread's order."""
     match notice:
-        case Seen() | Whisper() | DuplicateCheck():
+        case Acknowledgement() | Ephemeral() | DuplicateCheck():
             return notice.kind, False
         case ApproverCall():
             return f"post:{notice.to}", False

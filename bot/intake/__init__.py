@@ -1,1 +1,1 @@
-"""Bolt listeners: turn an event or a click into a committed row, then acknowledge."""
+"""Bolt listeners: turn an event into a committed row, then acknowledge."""

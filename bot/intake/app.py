@@ -2,16 +2,14 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import psycopg
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.intake.clicks import Clicks
 from bot.intake.events import listen_to_events
-from bot.intake.home import Home
 from bot.intake.inbox import Inbox
 from bot.slack.client import SlackClient
 
@@ -24,8 +22,7 @@ def build_app(
     client: SlackClient,
     signing_secret: str | None,
     inbox: Inbox,
-    clicks: Clicks,
-    home: Home,
+    listeners: Iterable[Callable[[AsyncApp], None]],
     on_failure: Callable[[], None],
 ) -> AsyncApp:
     identity = inbox.identity
@@ -56,8 +53,8 @@ def build_app(
         attaching_conversation_kwargs_enabled=False,
     )
     listen_to_events(app, inbox)
-    clicks.listen(app)
-    home.listen(app)
+    for listen in listeners:
+        listen(app)
 
     # Slack keeps retrying whatever no listener takes, and in the end turns the app's events off.
     @app.event(_ANYTHING)

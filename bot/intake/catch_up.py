@@ -8,11 +8,11 @@ from datetime import timedelta
 from functools import partial
 
 from bot.database.rows import fetch_all, fetch_one
+from bot.database.threads import locked
 from bot.intake.inbox import Inbox
 from bot.intake.messages import parse_message
-from bot.slack.client import SlackClient, SlackTrouble, pages, patiently
-from bot.thread_ids import ThreadKey
-from bot.threads import locked
+from bot.slack.client import SlackClient, SlackError, pages, with_retry
+from bot.slack.thread_ids import ThreadKey
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class ThreadReader:
         if row and not row["read_until"]:
             await self._read(thread_id, after=None, requests_after=row["asked_at"], patience=75)
         elif row:
-            with suppress(SlackTrouble):
+            with suppress(SlackError):
                 await self._read(
                     thread_id, after=row["read_until"], requests_after=row["read_until"], patience=0
                 )
@@ -72,16 +72,16 @@ class ThreadReader:
             if thread is None:
                 return
             try:
-                await patiently(partial(self._check, thread["id"], thread["read_until"]))
-            except SlackTrouble as trouble:
-                log.debug("could not read %s: %s", thread["id"], trouble)
+                await with_retry(partial(self._check, thread["id"], thread["read_until"]))
+            except SlackError as error:
+                log.debug("could not read %s: %s", thread["id"], error)
             await asyncio.sleep(self._pause)
 
     async def _check(self, thread_id: str, read_until: str) -> None:
         try:
             await self._read(thread_id, after=read_until, requests_after=read_until, patience=0)
-        except SlackTrouble as trouble:
-            if trouble.retry_after:
+        except SlackError as error:
+            if error.retry_after:
                 self._pause = _SECONDS_BETWEEN_LIMITED_READS
             raise
 

@@ -2,25 +2,24 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb
 
-from bot.access import serves_channel
-from bot.approvals.decisions import Refused
 from bot.database.rows import fetch_all, fetch_one
+from bot.database.threads import locked
 from bot.delivery.outbox import drop_unposted, send_once
+from bot.intake.attachments import erase_attachments, erase_file
 from bot.intake.messages import Message
-from bot.intake.right_of_way import RightOfWay
-from bot.jobs import wake
-from bot.notices import Seen, Whisper
-from bot.runs.controls import Controls, stop_deleted_requests
-from bot.runs.deletions import erase_attachments, erase_file
+from bot.intake.priority import Priority
+from bot.notices import Acknowledgement
+from bot.queue.jobs import wake
+from bot.slack.access import serves_channel
 from bot.slack.client import Identity
-from bot.thread_ids import ThreadKey, is_direct
-from bot.threads import locked
+from bot.slack.thread_ids import ThreadKey, is_direct
 from graph.config.schema import Config
-from graph.postgres import Connection, Pool
+from graph.thread.postgres import Connection, Pool
 
 _INSERT = """
     INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us)
@@ -30,13 +29,21 @@ _INSERT = """
 """
 
 
+class RunControls(Protocol):
+    """The two things that a message does to runs at once, without waiting in the thread's queue."""
+
+    async def stop_by_message(self, message: Message) -> None: ...
+
+    async def stop_deleted_requests(self, conn: Connection, thread_id: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Inbox:
     pool: Pool
     config: Config
     identity: Identity
-    controls: Controls
-    right_of_way: RightOfWay = field(default_factory=RightOfWay)
+    controls: RunControls
+    priority: Priority = field(default_factory=Priority)
     _arriving: dict[str, tuple[Message, asyncio.Task[None]]] = field(default_factory=dict)
 
     async def receive(self, message: Message) -> None:
@@ -50,7 +57,7 @@ class Inbox:
             storing = asyncio.create_task(self._store(message))
             self._arriving[key] = (message, storing)
             storing.add_done_callback(lambda _: self._arriving.pop(key, None))
-        with self.right_of_way.taken():
+        with self.priority.storing():
             await asyncio.shield(storing)
 
     async def _store(self, message: Message) -> None:
@@ -66,7 +73,7 @@ class Inbox:
             elif not stored:
                 await self.overhear(conn, [message])
         if state == "stop":
-            await self._stop(message)
+            await self.controls.stop_by_message(message)
 
     async def overhear(self, conn: Connection, messages: list[Message]) -> None:
         """Keep messages as context only."""
@@ -92,7 +99,7 @@ class Inbox:
             if not marked:
                 return
             await erase_attachments(conn, thread_id, marked)
-            await stop_deleted_requests(conn, thread_id)
+            await self.controls.stop_deleted_requests(conn, thread_id)
             await wake(conn, thread_id)
             # With no thread to go to, Slack would put posts in the channel.
             if ts == root and not has_replies:
@@ -136,39 +143,6 @@ class Inbox:
             return False
         return bool(last["author"] == message.author and last["is_to_us"])
 
-    async def _stop(self, message: Message) -> None:
-        thread_id, refusal = message.thread.id, None
-        try:
-            for target in await self._threads_to_stop(message):
-                await self.controls.stop_thread(target, message.author, message.ts)
-        except Refused as error:
-            refusal = Whisper(text=str(error), to=message.author, in_thread=message.ts != message.thread.root)
-        async with locked(self.pool, thread_id) as conn:
-            await conn.execute(
-                "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = %s AND state = 'stop'",
-                [thread_id, message.ts],
-            )
-            if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
-                await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
-
-    async def _threads_to_stop(self, message: Message) -> list[str]:
-        """In a direct message, people type "stop" below their request as readily as in its thread."""
-        workspace, channel, root = message.thread
-        if not (is_direct(channel) and message.ts == root):
-            return [message.thread.id]
-        async with self.pool.connection() as conn:
-            busy = await fetch_all(
-                conn,
-                """
-                SELECT thread_id FROM runs WHERE state IN ('running', 'paused')
-                    AND starts_with(thread_id, %(prefix)s) AND refs[1] < %(ts)s COLLATE "C"
-                UNION SELECT thread_id FROM inbox WHERE state IN ('waiting', 'deferred')
-                    AND starts_with(thread_id, %(prefix)s) AND ts < %(ts)s
-                """,
-                {"prefix": f"{workspace}:{channel}:", "ts": message.ts},
-            )
-        return [row["thread_id"] for row in busy] or [message.thread.id]
-
 
 async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | None:
     """Make or lock the message's thread, and return the row that the message already has."""
@@ -198,7 +172,7 @@ async def _accept(conn: Connection, message: Message) -> str:
     if state == "waiting":
         # The more someone has waiting, the further back they go, so a flood starves nobody else.
         await wake(conn, message.thread.id, priority=-row["backlog"])
-        await send_once(conn, message.thread.id, f"seen:{message.ts}", Seen(ts=message.ts))
+        await send_once(conn, message.thread.id, f"seen:{message.ts}", Acknowledgement(ts=message.ts))
     return state
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.slack import content, markup
-from bot.thread_ids import ThreadKey
+from bot.slack.thread_ids import ThreadKey
 from graph.text import storable, storable_json
 
 # Every other subtype is Slack's own commentary, such as someone joining.

@@ -9,8 +9,8 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
-from bot.background import in_background, repeat
-from bot.slack.client import SlackTrouble, patiently
+from bot.runtime.background import in_background, repeat
+from bot.slack.client import SlackError, with_retry
 from graph.errors import SetupError
 
 _PING_SECONDS = 5
@@ -47,11 +47,11 @@ async def socket_mode(
 async def _connect(socket: SocketModeClient) -> None:
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            socket.wss_uri = await patiently(socket.issue_new_wss_url)
+            socket.wss_uri = await with_retry(socket.issue_new_wss_url)
             await socket.connect()  # type: ignore[no-untyped-call]
-    except SlackTrouble as trouble:
+    except SlackError as error:
         raise SetupError(
-            f"Slack refused SLACK_APP_TOKEN ({trouble}). "
+            f"Slack refused SLACK_APP_TOKEN ({error}). "
             "Make one with the connections:write scope on the app's Basic Information page."
         ) from None
     except TimeoutError:

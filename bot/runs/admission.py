@@ -4,14 +4,14 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.access import allows_private_tools, why_not_served
+from bot.database.threads import Lease
 from bot.runs import endings
 from bot.runs.allowances import why_out_of_tokens
 from bot.runs.briefing import Briefing
 from bot.runs.run import Rights, Run
-from bot.slack.client import SlackTrouble
+from bot.slack.access import allows_private_tools, why_not_served
+from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
-from bot.threads import Lease
 from graph.config.schema import Config
 from graph.turn import Asker
 
@@ -28,7 +28,7 @@ class Admission:
         """Get the request ready for the team. None means that the run has been ended instead."""
         if run.rights and run.request is not None:
             # Rights may have changed during a long wait. But a hiccup of Slack's must not waste an approval.
-            with suppress(SlackTrouble, TimeoutError):
+            with suppress(SlackError, TimeoutError):
                 async with asyncio.timeout(_RECHECK_SECONDS):
                     run.rights = await self._rights(run, await self.directory.person(run.requester))
         else:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from bot.database.rows import fetch_all
 from bot.slack.directory import Person
 from graph.config.schema import Limits
-from graph.postgres import Connection, Pool
+from graph.thread.postgres import Connection, Pool
 
 
 async def tokens_today(conn: Connection, user: str, channel: str | None = None) -> tuple[int, int]:

@@ -8,19 +8,19 @@ from typing import Any
 from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_all
+from bot.database.threads import Lease
 from bot.delivery.outbox import send_once
 from bot.intake.catch_up import ThreadReader
 from bot.intake.messages import without_mention
-from bot.notices import Remark
+from bot.notices import StatusMessage
 from bot.runs.run import Run
-from bot.slack.client import Identity, SlackClient, SlackTrouble
+from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
-from bot.threads import Lease
-from graph.postgres import Connection
-from graph.secrets import hide_secrets
+from graph.text.secrets import hide_secrets
 from graph.thread import history
 from graph.thread.files import ThreadFiles
+from graph.thread.postgres import Connection
 
 log = logging.getLogger(__name__)
 
@@ -71,11 +71,9 @@ class Briefing:
             return
         try:
             await self.reader.read(run.thread_id, request_ts=run.refs[0])
-        except SlackTrouble as trouble:
-            log.warning("could not read the start of the thread: %s", trouble)
-            text = (
-                f"Slack wouldn't let me read the earlier messages ({trouble}), so I'm going by what I have."
-            )
+        except SlackError as error:
+            log.warning("could not read the start of the thread: %s", error)
+            text = f"Slack wouldn't let me read the earlier messages ({error}), so I'm going by what I have."
             await _tell(lease, "unread", text)
 
     async def _store_files(self, lease: Lease, shared: list[dict[str, Any]]) -> dict[str, str]:
@@ -132,4 +130,4 @@ async def _record(
 
 async def _tell(lease: Lease, key: str, text: str) -> None:
     async with lease.transaction() as conn:
-        await send_once(conn, lease.thread_id, key, Remark(text=text))
+        await send_once(conn, lease.thread_id, key, StatusMessage(text=text))

@@ -21,7 +21,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from bot.threads import Lease, replaced_on_old_epoch
+from bot.database.threads import Lease, replaced_on_old_epoch
 
 _STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 # A task's result is nearly always followed at once by a checkpoint that includes it.

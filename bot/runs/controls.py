@@ -7,20 +7,22 @@ from decimal import Decimal
 
 from psycopg.types.json import Jsonb
 
-from bot.access import why_not_served
 from bot.approvals import audit
 from bot.approvals import store as approvals
 from bot.approvals.decisions import Decisions, Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
+from bot.database.threads import locked, raise_epoch
 from bot.delivery.outbox import send_once, show
-from bot.jobs import wake
-from bot.notices import Remark
+from bot.intake.messages import Message
+from bot.notices import Ephemeral, StatusMessage
+from bot.queue.jobs import wake
 from bot.runs.run import Run, load_run, open_runs, set_state
-from bot.slack.client import SlackTrouble
+from bot.slack.access import why_not_served
+from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
-from bot.threads import locked, raise_epoch
+from bot.slack.thread_ids import is_direct
 from graph.config.schema import Config
-from graph.postgres import Connection, Pool
+from graph.thread.postgres import Connection, Pool
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,49 @@ class Controls:
             if not await _stop(conn, run.id, user):
                 raise Refused("That run has already ended.")
 
-    async def stop_thread(self, thread_id: str, user: str, ts: str) -> None:
+    async def stop_deleted_requests(self, conn: Connection, thread_id: str) -> None:
+        """Deleting every message of a request takes the request back."""
+        for run in await open_runs(conn, thread_id):
+            query = "SELECT ts FROM inbox WHERE thread_id = %s AND ts = ANY(%s) AND state <> 'deleted'"
+            if not await fetch_one(conn, query, [thread_id, run.refs]):
+                await _stop(conn, run.id, None)
+
+    async def stop_by_message(self, message: Message) -> None:
+        thread_id, refusal = message.thread.id, None
+        try:
+            for target in await self._threads_to_stop(message):
+                await self._stop_thread(target, message.author, message.ts)
+        except Refused as error:
+            refusal = Ephemeral(
+                text=str(error), to=message.author, in_thread=message.ts != message.thread.root
+            )
+        async with locked(self.pool, thread_id) as conn:
+            await conn.execute(
+                "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = %s AND state = 'stop'",
+                [thread_id, message.ts],
+            )
+            if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
+                await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
+
+    async def _threads_to_stop(self, message: Message) -> list[str]:
+        """In a direct message, people type "stop" below their request as readily as in its thread."""
+        workspace, channel, root = message.thread
+        if not (is_direct(channel) and message.ts == root):
+            return [message.thread.id]
+        async with self.pool.connection() as conn:
+            busy = await fetch_all(
+                conn,
+                """
+                SELECT thread_id FROM runs WHERE state IN ('running', 'paused')
+                    AND starts_with(thread_id, %(prefix)s) AND refs[1] < %(ts)s COLLATE "C"
+                UNION SELECT thread_id FROM inbox WHERE state IN ('waiting', 'deferred')
+                    AND starts_with(thread_id, %(prefix)s) AND ts < %(ts)s
+                """,
+                {"prefix": f"{workspace}:{channel}:", "ts": message.ts},
+            )
+        return [row["thread_id"] for row in busy] or [message.thread.id]
+
+    async def _stop_thread(self, thread_id: str, user: str, ts: str) -> None:
         """Stop what was asked before `ts`: the open runs, and this person's requests that still wait."""
         async with self.pool.connection() as conn:
             runs = await open_runs(conn, thread_id)
@@ -62,7 +106,7 @@ class Controls:
             if not (stopped or dropped.rowcount):
                 raise refusal or Refused("There is nothing to stop here.")
             text = f"Stopped, but for one request. {refusal}" if refusal else "Stopped."
-            await send_once(conn, thread_id, f"stop:{ts}", Remark(text=text))
+            await send_once(conn, thread_id, f"stop:{ts}", StatusMessage(text=text))
 
     async def retry(self, run_id: int, user: str) -> None:
         """Queue the request again, as the words of whoever clicked, so that it runs with their rights."""
@@ -136,19 +180,11 @@ class Controls:
             async with asyncio.timeout(2):
                 person = await self.directory.person(user)
                 refusal = await why_not_served(self.config.access, self.directory, person)
-        except (SlackTrouble, TimeoutError):
+        except (SlackError, TimeoutError):
             refusal = "I couldn't check with Slack who you are, so nothing has changed. Please try again."
         if refusal:
             raise Refused(refusal)
         return person
-
-
-async def stop_deleted_requests(conn: Connection, thread_id: str) -> None:
-    """Deleting every message of a request takes the request back."""
-    for run in await open_runs(conn, thread_id):
-        query = "SELECT ts FROM inbox WHERE thread_id = %s AND ts = ANY(%s) AND state <> 'deleted'"
-        if not await fetch_one(conn, query, [thread_id, run.refs]):
-            await _stop(conn, run.id, None)
 
 
 async def stop_everything(conn: Connection, thread_id: str) -> bool:
@@ -177,4 +213,4 @@ async def _take_retry_button_away(conn: Connection, run: Run) -> None:
         conn, "SELECT notice FROM outbox WHERE thread_id = %s AND key = %s", [run.thread_id, key]
     )
     if row:
-        await show(conn, run.thread_id, key, Remark(text=f"{row['notice']['text']} (Retried.)"))
+        await show(conn, run.thread_id, key, StatusMessage(text=f"{row['notice']['text']} (Retried.)"))

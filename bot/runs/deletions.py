@@ -1,18 +1,15 @@
 """Take deleted messages out of what the team knows. Earlier answers and notes remain.
 
-The history is left to the thread's job, so that no summary is being written at the time. Files go at once,
-since an open run could otherwise still send them.
+The history is left to the thread's job, so that no summary is being written at the time.
 """
 
-from psycopg.rows import DictRow
-
 from bot.database.rows import fetch_all
+from bot.intake.attachments import erase_attachments
 from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
 from bot.runs.work_log import erase_log
-from graph.postgres import Connection
 from graph.thread import history
-from graph.thread.files import erase_files
+from graph.thread.postgres import Connection
 
 
 async def erase_deleted(conn: Connection, thread_id: str) -> None:
@@ -49,18 +46,3 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
     if not await open_runs(conn, thread_id):
         await erase_checkpoints(conn, thread_id)
-
-
-async def erase_attachments(conn: Connection, thread_id: str, messages: list[DictRow]) -> None:
-    sources = [file["id"] for message in messages for file in message["files"]]
-    await conn.execute("DELETE FROM files WHERE thread_id = %s AND source = ANY(%s)", [thread_id, sources])
-
-
-async def erase_file(conn: Connection, workspace: str, slack_id: str) -> None:
-    """From every thread that it was shared in, whether by a person or by the bot."""
-    await erase_files(conn, workspace, [slack_id])
-    await conn.execute(
-        "DELETE FROM files USING outbox WHERE outbox.workspace = %s AND upload_id = %s"
-        " AND files.thread_id = outbox.thread_id AND files.name = notice ->> 'name'",
-        [workspace, slack_id],
-    )

@@ -4,11 +4,11 @@ from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.delivery.answers import send_answer
 from bot.delivery.outbox import send_once
-from bot.notices import Help, Remark, Whisper
+from bot.notices import Ephemeral, Help, StatusMessage
 from bot.runs.run import Run, set_state
-from graph.postgres import Connection
 from graph.text import storable
 from graph.thread import history
+from graph.thread.postgres import Connection
 from graph.turn import Answer
 
 
@@ -30,13 +30,15 @@ async def fail(conn: Connection, run: Run, why: str) -> None:
     cards = await approvals.where(conn, "run_id = %s AND outcome = 'done'", run.id)
     if tools := dict.fromkeys(card.proposal.tool for card in cards):
         why += f" Already done, as approved: {', '.join(tools)}."
-    await send_once(conn, run.thread_id, f"failure:{run.id}", Remark(text=storable(why), retry_run=run.id))
+    await send_once(
+        conn, run.thread_id, f"failure:{run.id}", StatusMessage(text=storable(why), retry_run=run.id)
+    )
     await set_state(conn, run, "failed")
 
 
 async def refuse(conn: Connection, run: Run, why: str) -> None:
-    whisper = Whisper(text=why, to=run.requester, in_thread=run.refs[0] != run.thread.root)
-    await send_once(conn, run.thread_id, f"refusal:{run.id}", whisper)
+    ephemeral = Ephemeral(text=why, to=run.requester, in_thread=run.refs[0] != run.thread.root)
+    await send_once(conn, run.thread_id, f"refusal:{run.id}", ephemeral)
     # No conversation has begun, so their next message is no follow-up.
     await conn.execute(
         "UPDATE inbox SET is_to_us = false WHERE thread_id = %s AND ts = ANY(%s)", [run.thread_id, run.refs]
@@ -45,7 +47,7 @@ async def refuse(conn: Connection, run: Run, why: str) -> None:
 
 
 async def decline_for_today(conn: Connection, run: Run, why: str) -> None:
-    await send_once(conn, run.thread_id, f"refusal:{run.id}", Remark(text=why))
+    await send_once(conn, run.thread_id, f"refusal:{run.id}", StatusMessage(text=why))
     await set_state(conn, run, "refused")
 
 
@@ -57,7 +59,7 @@ async def defer(conn: Connection, run: Run) -> None:
     text = (
         "That needs an approval of its own, so I've queued it. I'll start once the waiting request has ended."
     )
-    await send_once(conn, run.thread_id, f"deferral:{run.id}", Remark(to=run.requester, text=text))
+    await send_once(conn, run.thread_id, f"deferral:{run.id}", StatusMessage(to=run.requester, text=text))
     await set_state(conn, run, "deferred")
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from bot.threads import Lease
+from bot.database.threads import Lease
 
 _LARGEST_SHARE = 0.8
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bot.approvals.gate import Gate
+from bot.database.threads import Lease
 from bot.delivery.outbox import send_once
-from bot.metrics import TOKENS
-from bot.notices import Remark, Upload
-from bot.runs.picking import sequel_of
+from bot.notices import StatusMessage, Upload
 from bot.runs.run import Run
+from bot.runs.scheduling import sequel_of
 from bot.runs.steps import StepLog
-from bot.threads import Lease
+from bot.runtime.metrics import TOKENS
 from graph.config.schema import Limits
 from graph.errors import Halt
 from graph.text import storable
@@ -42,7 +42,9 @@ class RunHost:
 
     async def tell(self, key: str, text: str) -> None:
         async with self.lease.transaction() as conn:
-            await send_once(conn, self.run.thread_id, f"told:{storable(key)}", Remark(text=storable(text)))
+            await send_once(
+                conn, self.run.thread_id, f"told:{storable(key)}", StatusMessage(text=storable(text))
+            )
 
     async def upload(self, file: StoredFile) -> None:
         # By request rather than by run, since one that was queued behind a card is run again.

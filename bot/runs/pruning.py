@@ -1,6 +1,6 @@
 """Remove checkpoints. Unlike the saver's own methods, these join the caller's transaction."""
 
-from graph.postgres import Connection
+from graph.thread.postgres import Connection
 from graph.turn import side_thread
 
 _KEEP_ONLY_THE_LAST = """

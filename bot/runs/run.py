@@ -10,8 +10,8 @@ from bot.delivery.outbox import show
 from bot.notices import Progress, RunState, StepRecord
 from bot.runs.pruning import prune_checkpoints
 from bot.runs.work_log import log_work
-from bot.thread_ids import ThreadKey
-from graph.postgres import Connection
+from bot.slack.thread_ids import ThreadKey
+from graph.thread.postgres import Connection
 from graph.turn import Asker
 
 # The card shows only the start of a task or a query. The rest opens from its Details button.

@@ -12,28 +12,28 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
 from bot.approvals import store as approvals
-from bot.approvals.approval import Approval
 from bot.approvals.gate import Gate
 from bot.approvals.ledger import Ledger
-from bot.logs import current_run, current_thread
-from bot.metrics import RUN_SECONDS
+from bot.database.threads import Lease, Replaced, raise_epoch
+from bot.notices.approval import Approval
 from bot.runs import endings
 from bot.runs.admission import Admission
 from bot.runs.checkpoints import FencedSaver
 from bot.runs.deletions import erase_deleted
 from bot.runs.fairness import Fairness
 from bot.runs.host import NeedsApproval, RequestGrew, RunHost
-from bot.runs.picking import extend_request, has_work, next_run
 from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, set_state, steps_of
+from bot.runs.scheduling import extend_request, has_work, next_run
 from bot.runs.steps import StepLog
-from bot.slack.client import SlackTrouble
+from bot.runtime.logs import current_run, current_thread
+from bot.runtime.metrics import RUN_SECONDS
+from bot.slack.client import SlackError
 from bot.slack.directory import Directory
-from bot.threads import Lease, Replaced, raise_epoch
 from graph.config.schema import Config
 from graph.errors import TurnFailed
-from graph.postgres import Pool
 from graph.team import Team
 from graph.text import shorten
+from graph.thread.postgres import Pool
 from graph.turn import Answer, Turn
 
 log = logging.getLogger(__name__)
@@ -109,8 +109,8 @@ class Runner:
             raise
         except TurnFailed as failure:
             why = str(failure)
-        except SlackTrouble as trouble:
-            why = f"Slack wouldn't tell me who is asking, or where ({trouble}), so I couldn't start."
+        except SlackError as error:
+            why = f"Slack wouldn't tell me who is asking, or where ({error}), so I couldn't start."
         except Exception:
             log.exception("run failed")
             why = f"Something went wrong on my side. My log has the cause, under run {run.id}."

@@ -3,10 +3,10 @@
 import asyncio
 from datetime import UTC, datetime
 
+from bot.database.threads import Lease, replaced_on_old_epoch
 from bot.delivery import outbox
 from bot.notices import StepRecord
 from bot.runs.run import CARD_DETAIL_CHARS, Run
-from bot.threads import Lease, replaced_on_old_epoch
 from graph.text import storable
 from graph.turn import Step
 

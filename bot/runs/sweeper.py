@@ -7,9 +7,9 @@ import psycopg
 from procrastinate.worker import Worker
 
 from bot.database.rows import fetch_all
-from bot.jobs import wake
+from bot.queue.jobs import wake
 from bot.runs.runner import Runner
-from graph.postgres import Connection, Pool
+from graph.thread.postgres import Connection, Pool
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from bot.approvals import store as approvals
 from bot.notices import StepRecord
-from graph.postgres import Connection
 from graph.text import shorten
 from graph.thread import history
+from graph.thread.postgres import Connection
 
 _MOST_CALLS = 20
 _ENDINGS = {"failed": "failed", "stopped": "was stopped", "deferred": "was put off until later"}

@@ -13,11 +13,11 @@ from procrastinate.jobs import Job, Notification, Status
 from procrastinate.manager import JobManager, NotificationCallback
 from procrastinate.worker import Worker
 
-from bot.background import cancel, in_background, repeat
-from bot.jobs import TASK_NAME
+from bot.queue.jobs import TASK_NAME
 from bot.runs.runner import Runner
 from bot.runs.sweeper import Sweeper
-from graph.postgres import Pool
+from bot.runtime.background import cancel, in_background, repeat
+from graph.thread.postgres import Pool
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +30,13 @@ _NEVER = 10**9
 class TolerantJobManager(JobManager):
     """The library's worker ends at the first error. Here the sweeper mends what an error leaves undone."""
 
-    def __init__(self, connector: BaseConnector, give_way: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, connector: BaseConnector, wait_for_intake: Callable[[], Awaitable[None]]) -> None:
         super().__init__(connector)
-        self._give_way = give_way
+        self._wait_for_intake = wait_for_intake
         self._announcements = 0
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
-        await self._give_way()
+        await self._wait_for_intake()
         with suppress(ConnectorException):
             while True:
                 heard = self._announcements
@@ -68,11 +68,11 @@ class TolerantJobManager(JobManager):
 
 @asynccontextmanager
 async def working(
-    runner: Runner, pool: Pool, give_way: Callable[[], Awaitable[None]]
+    runner: Runner, pool: Pool, wait_for_intake: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[Sweeper]:
     """`pool` is the queue's own, so that busy runs cannot delay a heartbeat."""
     app = App(connector=PsycopgConnector())
-    app.job_manager = TolerantJobManager(app.connector, give_way)
+    app.job_manager = TolerantJobManager(app.connector, wait_for_intake)
     worker = Worker(
         app,
         concurrency=runner.config.limits.concurrent_runs,

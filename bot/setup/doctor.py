@@ -9,17 +9,17 @@ from pathlib import Path
 
 from bot.database.migrate import pending
 from bot.database.pool import behind_pooler, connect, database
-from bot.settings import Settings, load_settings, reveal
+from bot.runtime.settings import Settings, load_settings, reveal
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from graph.config.loading import DEFAULT_PATH, load_config
 from graph.config.roster import build_roster
 from graph.config.schema import Config
 from graph.errors import SetupError
-from graph.secrets import redact
-from graph.toolbox import Toolbox, open_toolbox
+from graph.text.secrets import redact
 from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
+from graph.tools.toolbox import Toolbox, open_toolbox
 
 Check = Callable[[], Awaitable[str]]
 """Returns what it found, or raises `SetupError` with the fix."""

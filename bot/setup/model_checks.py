@@ -11,10 +11,10 @@ from graph.config.roster import AgentRole, Role, TeamRole, build_roster
 from graph.config.schema import Config, ModelConfig
 from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
-from graph.framing import quote
 from graph.models.chat import Models
 from graph.models.prompt import Prompt
-from graph.toolbox import offer
+from graph.text.framing import quote
+from graph.tools.toolbox import offer
 
 _TOOL = "get_weather"
 _CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}

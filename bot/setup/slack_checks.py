@@ -1,8 +1,8 @@
 """Doctor's questions for Slack. None of them posts anything."""
 
-from bot.settings import Settings, check_bot_token_is_set, check_transport_is_set, reveal
+from bot.runtime.settings import Settings, check_bot_token_is_set, check_transport_is_set, reveal
 from bot.setup.manifest import SCOPES
-from bot.slack.client import SlackTrouble, identify, open_slack
+from bot.slack.client import SlackError, identify, open_slack
 from graph.errors import SetupError
 
 
@@ -36,13 +36,13 @@ async def check_transport(settings: Settings) -> str:
         # This only asks for a socket's address. Connecting would take events from a running bot.
         async with open_slack(None, settings.slack_api_url) as client:
             await client.apps_connections_open(app_token=token)
-    except SlackTrouble as trouble:
-        if trouble.is_passing:
+    except SlackError as error:
+        if error.is_transient:
             raise SetupError(
-                f"Slack does not answer ({trouble}): check the network and SLACK_API_URL."
+                f"Slack does not answer ({error}): check the network and SLACK_API_URL."
             ) from None
         raise SetupError(
-            f"Slack refused SLACK_APP_TOKEN ({trouble}): turn Socket Mode on, and generate a token "
+            f"Slack refused SLACK_APP_TOKEN ({error}): turn Socket Mode on, and generate a token "
             "with connections:write under Basic Information."
         ) from None
     return "Socket Mode"

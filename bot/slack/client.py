@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.metrics import SLACK_ERRORS
+from bot.runtime.metrics import SLACK_ERRORS
 from graph.errors import SetupError
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "r
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 
 
-class SlackTrouble(Exception):
+class SlackError(Exception):
     def __init__(self, code: str, *, retry_after: float | None = None, is_uncertain: bool = False) -> None:
         super().__init__(code)
         self.code = code
@@ -30,7 +30,7 @@ class SlackTrouble(Exception):
         """Slack may have carried the call out all the same."""
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         return self.is_uncertain or self.retry_after is not None
 
     @property
@@ -45,22 +45,22 @@ class SlackClient(AsyncWebClient):
         try:
             return await super().api_call(api_method, **options)
         except SlackApiError as error:
-            trouble = _trouble_in(error.response)
+            failure = _error_in(error.response)
         except (aiohttp.ClientError, TimeoutError):
-            trouble = SlackTrouble("no_reply", is_uncertain=True)
-        SLACK_ERRORS.labels(api_method, trouble.code).inc()
-        raise trouble from None
+            failure = SlackError("no_reply", is_uncertain=True)
+        SLACK_ERRORS.labels(api_method, failure.code).inc()
+        raise failure from None
 
 
-def _trouble_in(response: object) -> SlackTrouble:
+def _error_in(response: object) -> SlackError:
     if not isinstance(response, AsyncSlackResponse):
-        return SlackTrouble("unreadable_reply", is_uncertain=True)
+        return SlackError("unreadable_reply", is_uncertain=True)
     code = response.data.get("error") if isinstance(response.data, dict) else None
     if response.status_code == 429 or code == "ratelimited":
-        return SlackTrouble("ratelimited", retry_after=float(response.headers.get("Retry-After", 5)))
+        return SlackError("ratelimited", retry_after=float(response.headers.get("Retry-After", 5)))
     if response.status_code >= 500 or not code:
-        return SlackTrouble(f"http_{response.status_code}", is_uncertain=True)
-    return SlackTrouble(code, is_uncertain=code in _SLACKS_OWN_FAULTS)
+        return SlackError(f"http_{response.status_code}", is_uncertain=True)
+    return SlackError(code, is_uncertain=code in _SLACKS_OWN_FAULTS)
 
 
 @asynccontextmanager
@@ -70,15 +70,15 @@ async def open_slack(token: str | None, api_url: str) -> AsyncIterator[SlackClie
         yield SlackClient(token=token, base_url=api_url, session=session, retry_handlers=[])
 
 
-async def patiently(read: Callable[[], Awaitable[T]], *, seconds: float = 75) -> T:
+async def with_retry(read: Callable[[], Awaitable[T]], *, seconds: float = 75) -> T:
     """Repeat a call that changes nothing until it works, for about as long as a rate limit lasts."""
     pause = 0.25
     while True:
         try:
             return await read()
-        except SlackTrouble as trouble:
-            wait = trouble.retry_after or pause
-            if not trouble.is_passing or wait > seconds:
+        except SlackError as failure:
+            wait = failure.retry_after or pause
+            if not failure.is_transient or wait > seconds:
                 raise
         await asyncio.sleep(wait)
         seconds -= wait
@@ -90,7 +90,7 @@ async def pages(
 ) -> AsyncIterator[Any]:
     """Every item of a paged list. A short page need not be the last."""
     while True:
-        page = await patiently(lambda: read(limit=200, **arguments), seconds=patience)
+        page = await with_retry(lambda: read(limit=200, **arguments), seconds=patience)
         for item in page[key] or ():
             yield item
         arguments["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
@@ -114,15 +114,15 @@ class Identity:
 
 async def identify(client: SlackClient) -> Identity:
     try:
-        reply = await patiently(client.auth_test, seconds=5)
-    except SlackTrouble as trouble:
-        if trouble.is_passing:
+        reply = await with_retry(client.auth_test, seconds=5)
+    except SlackError as failure:
+        if failure.is_transient:
             raise SetupError(
-                f"Slack does not answer at {client.base_url} ({trouble}). "
+                f"Slack does not answer at {client.base_url} ({failure}). "
                 "Check the network and SLACK_API_URL."
             ) from None
         raise SetupError(
-            f"Slack refused SLACK_BOT_TOKEN ({trouble}). "
+            f"Slack refused SLACK_BOT_TOKEN ({failure}). "
             "Copy it again from the app's OAuth & Permissions page."
         ) from None
     url = reply.get("url", "https://slack.com/")

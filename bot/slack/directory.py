@@ -1,4 +1,4 @@
-"""Who people are, and what kind of place a channel is."""
+"""Who people are, and what kind of channel one is."""
 
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from async_lru import alru_cache
 
 from bot.slack import markup
-from bot.slack.client import Identity, SlackClient, SlackTrouble, pages, patiently
+from bot.slack.client import Identity, SlackClient, SlackError, pages, with_retry
 from graph.text import storable
 
 # A message that mentions more people than this is a list, and their ids will do.
@@ -31,20 +31,20 @@ class Person:
 
 
 @dataclass(frozen=True)
-class Place:
+class ChannelInfo:
     name: str
     is_direct: bool
     is_shared: bool
 
 
 class Directory:
-    """`person`, `place` and `group` may be a minute old. Approvals use the `current_` forms."""
+    """`person`, `channel` and `group` may be a minute old. Approvals use the `current_` forms."""
 
     def __init__(self, client: SlackClient, identity: Identity) -> None:
         self._client = client
         self._identity = identity
         self.person = alru_cache(maxsize=4096, ttl=60)(self._person)
-        self.place = alru_cache(maxsize=1024, ttl=60)(self._place)
+        self.channel = alru_cache(maxsize=1024, ttl=60)(self._channel)
         self.group = alru_cache(maxsize=256, ttl=60)(self._group)
         self._name = alru_cache(maxsize=4096, ttl=3600)(self._look_up_name)
 
@@ -77,24 +77,24 @@ class Directory:
         for any_id in set(ids):
             try:
                 names[any_id] = await self._name(any_id)
-            except SlackTrouble:
+            except SlackError:
                 names[any_id] = any_id
         return names
 
     async def _look_up_name(self, any_id: str) -> str:
-        found = await (self.place(any_id) if any_id.startswith(("C", "G", "D")) else self.person(any_id))
+        found = await (self.channel(any_id) if any_id.startswith(("C", "G", "D")) else self.person(any_id))
         return found.name
 
     async def _person(self, user_id: str) -> Person:
-        return await patiently(lambda: self.current_person(user_id))
+        return await with_retry(lambda: self.current_person(user_id))
 
     async def _group(self, group_id: str) -> frozenset[str]:
-        return await patiently(lambda: self.current_group(group_id))
+        return await with_retry(lambda: self.current_group(group_id))
 
-    async def _place(self, channel_id: str) -> Place:
-        reply = await patiently(lambda: self._client.conversations_info(channel=channel_id))
+    async def _channel(self, channel_id: str) -> ChannelInfo:
+        reply = await with_retry(lambda: self._client.conversations_info(channel=channel_id))
         channel = reply["channel"]
-        return Place(
+        return ChannelInfo(
             name=storable(channel.get("name") or channel_id),
             is_direct=bool(channel.get("is_im") or channel.get("is_mpim")),
             is_shared=bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared")),

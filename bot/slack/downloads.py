@@ -5,7 +5,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from bot.slack.client import SlackClient, SlackTrouble, patiently
+from bot.slack.client import SlackClient, SlackError, with_retry
 from graph.thread.files import MAX_FILE_BYTES
 
 _SLACK_FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
@@ -24,12 +24,12 @@ async def download(client: SlackClient, file: dict[str, Any]) -> tuple[str, byte
     """The file's name and content."""
     try:
         if file.get("file_access") == "check_file_info":  # Slack Connect sends only a stub
-            file = (await patiently(lambda: client.files_info(file=file["id"])))["file"]
+            file = (await with_retry(lambda: client.files_info(file=file["id"])))["file"]
         url = _address_of(file)
-        return file.get("name") or file["id"], await patiently(lambda: _fetch(client, url, file), seconds=15)
-    except SlackTrouble as trouble:
-        is_gone = trouble.code in {"file_deleted", "file_not_found"}
-        cause = _DELETED if is_gone else f"Slack would not hand it over ({trouble}). Share it again"
+        return file.get("name") or file["id"], await with_retry(lambda: _fetch(client, url, file), seconds=15)
+    except SlackError as error:
+        is_gone = error.code in {"file_deleted", "file_not_found"}
+        cause = _DELETED if is_gone else f"Slack would not hand it over ({error}). Share it again"
         raise Unreadable(cause) from None
 
 
@@ -60,7 +60,7 @@ async def _fetch(client: SlackClient, url: URL, file: dict[str, Any]) -> bytes:
             if not _may_see_token(client, url):
                 break
     except (aiohttp.ClientError, TimeoutError):
-        raise SlackTrouble("no_reply", is_uncertain=True) from None
+        raise SlackError("no_reply", is_uncertain=True) from None
     raise Unreadable(_SIGN_IN_PAGE)
 
 
@@ -76,7 +76,7 @@ async def _content_of(reply: aiohttp.ClientResponse, file: dict[str, Any]) -> by
     if reply.status in (404, 410):
         raise Unreadable(_DELETED)
     if reply.status != 200:
-        raise SlackTrouble(f"http_{reply.status}", is_uncertain=reply.status >= 500 or reply.status == 429)
+        raise SlackError(f"http_{reply.status}", is_uncertain=reply.status >= 500 or reply.status == 429)
     chunks, size = [], 0
     async for chunk in reply.content.iter_any():
         size += len(chunk)

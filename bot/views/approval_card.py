@@ -4,7 +4,7 @@ import difflib
 import json
 from typing import Any
 
-from bot.approvals.approval import ALLOWANCE, Approval, Proposal
+from bot.notices.approval import ALLOWANCE, Approval, Proposal
 from bot.views.blocks import (
     Block,
     Button,

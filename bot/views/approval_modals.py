@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bot.approvals.approval import Approval
+from bot.notices.approval import Approval
 from bot.views.approval_card import label
 from bot.views.blocks import (
     Block,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.approvals.approval import Approval
-from bot.thread_ids import ThreadKey, is_direct
+from bot.notices.approval import Approval
+from bot.slack.thread_ids import ThreadKey, is_direct
 from bot.views.blocks import Block, View, context, escape, mention, plain, section, when
 from graph.text import shorten
 
@@ -25,15 +25,13 @@ class Overview:
     runs: list[OpenRun]
     tokens_today: int
     daily_allowance: int | None
-    trouble: str | None = None
+    error: str | None = None
     """Why the lists could not be drawn up."""
 
 
 def home_view(overview: Overview, workspace_url: str) -> View:
-    if overview.trouble:
-        blocks = [
-            section(f"Slack wouldn't list your channels ({escape(overview.trouble)}). Look again soon.")
-        ]
+    if overview.error:
+        blocks = [section(f"Slack wouldn't list your channels ({escape(overview.error)}). Look again soon.")]
     else:
         blocks = [
             *_list(

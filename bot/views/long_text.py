@@ -1,7 +1,7 @@
 """Modals that show, page by page, what was too long for a card."""
 
-from bot.approvals.approval import Approval
 from bot.notices import StepRecord
+from bot.notices.approval import Approval
 from bot.views.approval_card import argument_fields, changes, label
 from bot.views.blocks import Button, View, actions, button, context, labelled, modal, numbers, reveal_hidden
 from bot.views.progress import in_tree_order

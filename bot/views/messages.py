@@ -1,8 +1,8 @@
 """From a notice to the message that shows it."""
 
-from bot.approvals.approval import ALLOWANCE
-from bot.notices import AnswerPart, ApprovalCard, ApproverCall, Help, Progress, Remark, ThreadPost
-from bot.thread_ids import ThreadKey
+from bot.notices import AnswerPart, ApprovalCard, ApproverCall, Help, Progress, StatusMessage, ThreadPost
+from bot.notices.approval import ALLOWANCE
+from bot.slack.thread_ids import ThreadKey
 from bot.views.approval_card import approval_card
 from bot.views.blocks import (
     Block,
@@ -43,7 +43,7 @@ def render(notice: ThreadPost) -> Message:
             return approval_card(notice.approval)
         case AnswerPart():
             return _answer(notice)
-        case Remark():
+        case StatusMessage():
             return _remark(notice)
         case Help():
             return {"text": "Mention me with a request.", "blocks": [section(_HELP)]}
@@ -63,7 +63,7 @@ def plainest(notice: ThreadPost) -> Message:
 
 
 def line(text: str) -> Message:
-    return _remark(Remark(text=text))
+    return _remark(StatusMessage(text=text))
 
 
 def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> Message:
@@ -96,8 +96,8 @@ def _thumbs(run_id: int) -> Block:
     return {"type": "context_actions", "elements": [thumbs]}
 
 
-def _remark(remark: Remark) -> Message:
-    blocks = [literal(shorten(remark.text, _REMARK_CHARS), to=remark.to)]
-    if remark.retry_run:
-        blocks.append(actions(button("Retry", Button.RETRY, numbers(remark.retry_run))))
-    return {"text": notification(shorten(remark.text, _NOTIFICATION_CHARS)), "blocks": blocks}
+def _remark(status: StatusMessage) -> Message:
+    blocks = [literal(shorten(status.text, _REMARK_CHARS), to=status.to)]
+    if status.retry_run:
+        blocks.append(actions(button("Retry", Button.RETRY, numbers(status.retry_run))))
+    return {"text": notification(shorten(status.text, _NOTIFICATION_CHARS)), "blocks": blocks}

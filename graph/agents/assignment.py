@@ -10,20 +10,20 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from graph.agents.branches import Branches
 from graph.config.schema import Config
-from graph.framing import Quote, clean, quote
-from graph.memories import Memories
 from graph.models.prompt import Prompt
+from graph.text.framing import Quote, clean, quote
 from graph.thread.files import ThreadFiles
+from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
-from graph.tools.tool import Desk
+from graph.tools.tool import ToolContext
 from graph.turn import Asker, Host, Turn
 
 if TYPE_CHECKING:
     from graph.agents.member import Member
 
 
-class Cap(Exception):
+class LimitReached(Exception):
     """A limit was reached. The message is the reason, as the end of the answer gives it."""
 
 
@@ -55,11 +55,12 @@ class Take:
         self.deadline = asyncio.get_running_loop().time() + self.config.limits.turn_time.total_seconds()
 
     @property
-    def desk(self) -> Desk:
-        return Desk(
+    def desk(self) -> ToolContext:
+        return ToolContext(
             self.files,
             tell=lambda key, text: self._call_host(self.host.tell(key, clean(text))),
             upload=lambda file: self._call_host(self.host.upload(file)),
+            asker=self.turn.asker,
         )
 
     def request(self) -> Quote:
@@ -84,10 +85,10 @@ class Take:
                 raise self._out_of_time() from None
             raise
 
-    def _out_of_time(self) -> Cap:
+    def _out_of_time(self) -> LimitReached:
         seconds = self.config.limits.turn_time.total_seconds()
         limit = f"{seconds / 60:g} minutes" if seconds >= 120 else f"{seconds:g} seconds"
-        return Cap(f"the work reached its time limit of {limit}")
+        return LimitReached(f"the work reached its time limit of {limit}")
 
     async def _call_host(self, call: Awaitable[None]) -> None:
         try:

@@ -2,8 +2,8 @@
 
 from graph.agents.assignment import Assignment, Take
 from graph.agents.member import listing
-from graph.framing import Quote, abridge, estimate_tokens, material, quote
 from graph.prompts import prompt
+from graph.text.framing import Quote, abridge, estimate_tokens, material, quote
 
 
 def briefing(assignment: Assignment, files: list[str], notes: list[str], *extra: Quote) -> list[Quote]:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphInterrupt
 
-from graph.agents.assignment import Assignment, Cap, Take
+from graph.agents.assignment import Assignment, LimitReached, Take
 from graph.agents.gate import note_name
 from graph.agents.loop import agent_loop
 from graph.agents.member import Member
 from graph.agents.transcript import answering, conclusion
 from graph.errors import ToolError, TurnFailed
-from graph.framing import Quote, abridge, clean, estimate_tokens
+from graph.text.framing import Quote, abridge, clean, estimate_tokens
 from graph.turn import Step
 
 HANDOVER_SCHEMA = {
@@ -38,9 +38,9 @@ def check_handover(call: ToolCall, earlier: list[ToolCall], limit: int) -> None:
     """Test, fix, test again is fair. The same hand-over twice running, or a third time, is a loop."""
     same = [_gist(other) == _gist(call) for other in earlier]
     if same and (same[-1] or sum(same) >= 2):
-        raise Cap(f"the same task was being handed to {call['name']} again and again")
+        raise LimitReached(f"the same task was being handed to {call['name']} again and again")
     if len(earlier) >= limit:
-        raise Cap(f"the work reached its limit of {limit} hand-overs")
+        raise LimitReached(f"the work reached its limit of {limit} hand-overs")
 
 
 async def delegate(parent: Assignment, call: ToolCall, member: Member, handed: list[Quote]) -> ToolMessage:

@@ -14,16 +14,16 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
 from graph.agents.arguments import check_arguments, without_stray_nulls
-from graph.agents.assignment import Assignment, Cap, Take
+from graph.agents.assignment import Assignment, LimitReached, Take
 from graph.agents.transcript import Result, answering, declining, refusing
 from graph.config.hints import suggest
 from graph.config.roster import THREAD_TOOLS
 from graph.errors import Halt, OutcomeUnknown, ToolError
-from graph.framing import clean
-from graph.secrets import redact
 from graph.text import shorten
+from graph.text.framing import clean
+from graph.text.secrets import redact
 from graph.thread.files import ThreadFiles
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Action, Arguments, Preview, Settled, Step
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ async def use_tool(assignment: Assignment, call: ToolCall, tool: Tool) -> ToolMe
             settled = await take.host.settle(_action(assignment, call, tool))
         else:
             settled = await _begin(assignment, call, tool)
-    except Cap as cap:
+    except LimitReached as cap:
         await take.host.report(replace(step, state="failed"))
         return refusing(call, str(cap), ends_task=True)
     if settled is None:
@@ -70,7 +70,7 @@ async def refuse_unknown(assignment: Assignment, call: ToolCall, known: Iterable
         return refusing(call, f'Error: "{call["name"]}" is not available. {suggest(call["name"], known)}')
 
     # The tool went away while its card was up. The host must still get to close that card.
-    async def fail(arguments: Arguments, desk: Desk) -> str:
+    async def fail(arguments: Arguments, desk: ToolContext) -> str:
         raise ToolError("This tool is not available just now, so nothing was done.")
 
     return await use_tool(assignment, call, Tool(call["name"].replace("__", ".", 1), "", {}, fail))

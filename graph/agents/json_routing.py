@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from graph.agents.member import Calls, Unusable
 from graph.agents.transcript import Transcript
 from graph.config.roster import Role
-from graph.framing import clean, quote, render
 from graph.prompts import prompt
+from graph.text.framing import clean, quote, render
 from graph.tools.tool import Tool
 
 _OBJECT_START = re.compile(r'\{\s*"')

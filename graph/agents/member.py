@@ -8,15 +8,15 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
-from graph.agents.assignment import Assignment, Cap
+from graph.agents.assignment import Assignment, LimitReached
 from graph.agents.transcript import Transcript, calling, concluding, exchanges
 from graph.config.roster import Role
 from graph.errors import TurnFailed
-from graph.framing import Quote, clean, estimate_tokens, material
 from graph.models.chat import Model
 from graph.models.prompt import Prompt
 from graph.text import storable_json
-from graph.toolbox import wire_name
+from graph.text.framing import Quote, clean, estimate_tokens, material
+from graph.tools.toolbox import wire_name
 from graph.turn import Arguments
 
 Calls = list[tuple[str, Arguments]]
@@ -39,12 +39,12 @@ class Member(ABC):
             if any(exchange.ends_task for exchange in exchanges(transcript)):
                 return concluding(self.best_result(transcript), transcript)
             return await self.decide(assignment, transcript)
-        except Cap as cap:
+        except LimitReached as cap:
             return concluding(self.best_result(transcript), transcript, str(cap))
 
     @abstractmethod
     async def decide(self, assignment: Assignment, transcript: Transcript) -> AIMessage:
-        """As `think`, but may raise `Cap`."""
+        """As `think`, but may raise `LimitReached`."""
 
     @abstractmethod
     async def act(self, assignment: Assignment, call: ToolCall, transcript: Transcript) -> ToolMessage:
@@ -75,7 +75,7 @@ class Member(ABC):
                 return concluding(meaning, transcript, "the reply reached the model's output limit")
             return concluding(meaning, transcript)
         if self.best_result(transcript):
-            raise Cap("the model gave no usable reply")
+            raise LimitReached("the model gave no usable reply")
         raise TurnFailed(f"The model {self.model.config.name} gave no usable reply. Please try again.")
 
     async def _ask(self, assignment: Assignment, prompt: Prompt) -> AIMessage:
@@ -87,7 +87,7 @@ class Member(ABC):
         if verdict == "wait":
             interrupt("Waiting for leave to spend more tokens.")
         if verdict == "stop":
-            raise Cap("the work reached its token allowance")
+            raise LimitReached("the work reached its token allowance")
         async with take.in_time():
             reply = await self.model.ask(prompt)
         await take.host.spent(self.name, *tokens_used(prompt, reply))

@@ -5,20 +5,20 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from graph.agents import thread_tools
-from graph.agents.assignment import Assignment, Cap, Take
+from graph.agents.assignment import Assignment, LimitReached, Take
 from graph.agents.briefing import briefing, closing, notes_in_full
 from graph.agents.gate import as_tool_errors, refuse_unknown, use_tool
 from graph.agents.member import Member
 from graph.agents.transcript import Transcript, exchanges, refusing, rounds
 from graph.config.roster import AgentRole
 from graph.errors import ToolError
-from graph.framing import Quote, abridge, material
 from graph.models.chat import Model
 from graph.models.prompt import Prompt
 from graph.prompts import paragraphs, prompt
-from graph.toolbox import Toolbox, offer, wire_name
-from graph.tools.images import image_parts
+from graph.text.framing import Quote, abridge, material
+from graph.tools.files.images import image_parts
 from graph.tools.tool import Tool
+from graph.tools.toolbox import Toolbox, offer, wire_name
 
 
 class Specialist(Member):
@@ -39,7 +39,7 @@ class Specialist(Member):
                 assignment.prompt = await self._opening(assignment)
         reply = await self.consult(assignment, transcript, assignment.prompt)
         if reply.tool_calls and len(rounds(transcript)) >= (limit := take.config.limits.max_steps):
-            raise Cap(f"{self.name} reached its limit of {limit} steps")
+            raise LimitReached(f"{self.name} reached its limit of {limit} steps")
         return reply
 
     async def act(self, assignment: Assignment, call: ToolCall, transcript: Transcript) -> ToolMessage:

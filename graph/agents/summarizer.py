@@ -5,10 +5,10 @@ import asyncio
 from graph.agents.assignment import Take
 from graph.agents.member import text_of, tokens_used
 from graph.errors import TurnFailed
-from graph.framing import Quote
 from graph.models.chat import Model
 from graph.models.prompt import Prompt
 from graph.prompts import prompt
+from graph.text.framing import Quote
 
 
 async def summarize(take: Take, model: Model, quotes: list[Quote], words: int) -> str | None:

@@ -6,19 +6,19 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from graph.agents import json_routing, thread_tools
-from graph.agents.assignment import Assignment, Cap
+from graph.agents.assignment import Assignment, LimitReached
 from graph.agents.briefing import briefing, closing, notes_in_full, waiting_actions
 from graph.agents.delegation import HANDOVER_SCHEMA, check_handover, delegate, fill_in_notes, is_long, task_of
 from graph.agents.gate import refuse_unknown, use_tool
 from graph.agents.member import Calls, Member, Unusable, listing, place_of
 from graph.agents.transcript import Exchange, Transcript, calling, concluding, exchanges, refusing, rounds
 from graph.config.roster import Role, TeamRole
-from graph.framing import material
 from graph.models.chat import Model
 from graph.models.prompt import Prompt
 from graph.prompts import paragraphs, prompt
-from graph.toolbox import offer
+from graph.text.framing import material
 from graph.tools.tool import Tool
+from graph.tools.toolbox import offer
 
 _THREAD_TOOL_ARGUMENTS = {"read_note": "name", "search_history": "query", "remember": "quote", "forget": "id"}
 
@@ -39,7 +39,7 @@ class Supervisor(Member):
             return concluding(_joined(self._results(past[-1])), transcript)
         take = assignment.take
         if len(past) > take.config.limits.max_delegations + take.config.limits.max_steps:
-            raise Cap(f"{self.name} reached its limit of steps")
+            raise LimitReached(f"{self.name} reached its limit of steps")
         asked = assignment.prompt = assignment.prompt or await self._opening(assignment)
         if self._speaks_json:
             asked = replace(asked, exchange=json_routing.as_plain_messages(transcript))
@@ -78,7 +78,7 @@ class Supervisor(Member):
         handovers = [other for other in before if other["name"] in self.members]
         try:
             check_handover(call, handovers, assignment.take.config.limits.max_delegations)
-        except Cap as cap:
+        except LimitReached as cap:
             return refusing(call, str(cap), ends_task=True)
         return None
 

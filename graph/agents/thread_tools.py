@@ -5,7 +5,7 @@ from typing import Any
 from graph.agents.assignment import Take
 from graph.errors import ToolError
 from graph.thread.notes import Found, search_words
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 
 NOTE_PAGE_CHARS = 50_000
@@ -14,7 +14,7 @@ _EXCERPT_CHARS = 600
 
 
 def read_note(take: Take) -> Tool:
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         text, page = await take.notes.read(arguments["name"]), int(arguments.get("page", 1))
         pages = -(-len(text) // NOTE_PAGE_CHARS)
         if page > pages:
@@ -27,7 +27,7 @@ def read_note(take: Take) -> Tool:
 
 
 def search_history(take: Take) -> Tool:
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         query = arguments["query"]
         found = await take.notes.search(query, limit=_SEARCH_RESULTS, skip_refs=take.turn.request_refs)
         in_order = found if search_words(query) else found[::-1]
@@ -38,7 +38,7 @@ def search_history(take: Take) -> Tool:
 
 
 def remember(take: Take) -> Tool:
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         text = " ".join(arguments["quote"].split())
         key = await take.memories.save(text)
         await desk.tell(f"remember:{take.turn.id}:{key}", f"Remembered for this channel: “{text}”")
@@ -49,7 +49,7 @@ def remember(take: Take) -> Tool:
 
 
 def forget(take: Take) -> Tool:
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         key = arguments["id"]
         text = await take.memories.text_of(key)
         # Told first: after a crash in between, the memory is still there to be removed.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from graph.framing import defuse
+from graph.text.framing import defuse
 from graph.turn import Arguments
 
 Transcript = Sequence[BaseMessage]

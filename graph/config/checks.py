@@ -49,7 +49,7 @@ def python_references(config: Config) -> list[str]:
 def imported_tool_names(config: Config) -> list[str]:
     if not (references := python_references(config)):
         return []
-    from graph.tools.imported import import_tool  # Slow to import, and rarely needed.
+    from graph.tools.own.imported import import_tool  # Slow to import, and rarely needed.
 
     names: list[str] = []
     for reference in references:

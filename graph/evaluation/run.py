@@ -13,7 +13,7 @@ from graph.evaluation.cases import Case
 from graph.evaluation.trial import Generalist, Outcome, try_case
 from graph.models.chat import Models
 from graph.team import assemble
-from graph.toolbox import open_toolbox
+from graph.tools.toolbox import open_toolbox
 
 _FAILURES_BEFORE_GIVING_UP = 3
 

@@ -17,15 +17,15 @@ from graph.config.roster import TeamRole, agents_of
 from graph.config.schema import Config
 from graph.errors import TurnFailed
 from graph.evaluation.cases import Case
-from graph.memories import Memories
 from graph.models.chat import Model
 from graph.models.prompt import Prompt
-from graph.postgres import Pool
 from graph.prompts import paragraphs, prompt
 from graph.thread.files import ThreadFiles
+from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
-from graph.toolbox import Toolbox, offer, wire_name
+from graph.thread.postgres import Pool
 from graph.tools.tool import Tool
+from graph.tools.toolbox import Toolbox, offer, wire_name
 from graph.turn import Asker, Turn
 
 _STAND_IN_RESULT = Result("Done. This step is complete, and its result is correct.")

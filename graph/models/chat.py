@@ -14,7 +14,7 @@ from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
 from graph.models.failures import explain, is_refusal, is_too_long, mentions
 from graph.models.prompt import Prompt
-from graph.secrets import conceal
+from graph.text.secrets import conceal
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import re
 
 import openai
 
-from graph.framing import clean
-from graph.secrets import redact
 from graph.text import shorten
+from graph.text.framing import clean
+from graph.text.secrets import redact
 
 # OpenAI, Anthropic, vLLM, llama.cpp and gateways each have their own words for it.
 _TOO_LONG = re.compile(

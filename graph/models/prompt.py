@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from graph.framing import Quote, abridge, defuse, estimate_tokens, material, render
+from graph.text.framing import Quote, abridge, defuse, estimate_tokens, material, render
 
 _NEVER_CUT_BELOW_TOKENS = 150
 # Mistral takes exactly nine letters or digits. The transcript keeps the long id, which approvals go by.

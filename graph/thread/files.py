@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from graph.errors import ToolError
-from graph.postgres import Connection, Pool
 from graph.text import storable
+from graph.thread.postgres import Connection, Pool
 
 MAX_FILE_BYTES = 100 * 1024 * 1024
 # Moving a large file as one value would stall the event loop, and with it every other thread.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graph.framing import clean
-from graph.postgres import Connection
 from graph.text import storable
+from graph.text.framing import clean
+from graph.thread.postgres import Connection
 
 WORK_LOG = "Tower's work log"
 """The speaker of entries that say what a turn had done before it was cut short."""

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from graph.errors import ToolError
-from graph.postgres import Pool
+from graph.thread.postgres import Pool
 
 CONTENTS = """
     ARRAY(SELECT name FROM files WHERE thread_id = %(thread)s ORDER BY id DESC LIMIT 50) AS files,

@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, TypedDict
 
-from graph.framing import Quote, abridge, estimate_tokens, material, quote
-from graph.postgres import Pool
+from graph.text.framing import Quote, abridge, estimate_tokens, material, quote
 from graph.thread.history import WORK_LOG
 from graph.thread.notes import CONTENTS, message_name
+from graph.thread.postgres import Pool
 from graph.turn import Turn
 
 MAX_SUMMARY_CALLS = 3

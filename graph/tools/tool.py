@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graph.thread.files import StoredFile, ThreadFiles
-from graph.turn import Arguments, Preview
+from graph.turn import NOBODY, Arguments, Asker, Preview
 
 
 @dataclass(frozen=True)
-class Desk:
+class ToolContext:
     """One thread, as a tool sees it."""
 
     files: ThreadFiles
@@ -18,6 +18,12 @@ class Desk:
     upload: Callable[[StoredFile], Awaitable[None]]
     pins: dict[str, Any] = field(default_factory=dict)
     """For an approved call, the pins of the preview that people saw."""
+    asker: Asker = NOBODY
+    """Who made the request. This comes from the host, never from a model."""
+
+
+Desk = ToolContext
+"""The name in the first release."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,9 @@ class Tool:
     description: str
     schema: dict[str, Any]
     """JSON Schema. Arguments are checked against it before `run` or `preview` sees them."""
-    run: Callable[[Arguments, Desk], Awaitable[str]]
+    run: Callable[[Arguments, ToolContext], Awaitable[str]]
     preview: Callable[[Arguments, ThreadFiles], Awaitable[Preview]] | None = None
-    brief: Callable[[Desk], Awaitable[str]] | None = None
+    brief: Callable[[ToolContext], Awaitable[str]] | None = None
     """What an agent that holds this tool is told at the start of a task, such as the tables."""
     evidence: str | None = None
     """The argument to show in the progress card. By default, all are shown."""

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import sql
 
 from bot.playground.slack import Message, SlackStandIn
-from bot.thread_ids import ThreadKey
+from bot.slack.thread_ids import ThreadKey
 from tests.benchmarks.job import Job, orders_file, request
 from tests.support.model import ScriptedModel
 from tests.support.postgres import new_database

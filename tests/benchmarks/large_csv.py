@@ -20,8 +20,8 @@ from bot.database.migrate import migrate
 from bot.database.pool import open_pool
 from graph.environment import Environment
 from graph.thread.files import ThreadFiles
-from graph.tools.isolation import stop_idle_workers
 from graph.tools.tables import table_tools
+from graph.tools.workers.isolation import stop_idle_workers
 from tests.benchmarks.table import Figure, as_table
 from tests.support.desk import recording_desk
 

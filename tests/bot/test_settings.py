@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from bot.settings import Settings, check_for_serving, load_settings, reveal
+from bot.runtime.settings import Settings, check_for_serving, load_settings, reveal
 from graph.errors import SetupError
-from graph.secrets import redact
+from graph.text.secrets import redact
 from tests.support.settings import environ as environ
 
 SERVING = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1", "OPENAI_API_KEY": "sk-1"}

@@ -1,8 +1,8 @@
 import pytest
 
 from graph.agents.transcript import Result, answering, calling
-from graph.framing import quote, render
 from graph.models.prompt import Prompt
+from graph.text.framing import quote, render
 
 
 @pytest.mark.parametrize(

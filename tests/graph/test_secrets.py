@@ -1,8 +1,8 @@
 import pytest
 
-from graph import secrets
-from graph.framing import clean
-from graph.secrets import conceal, redact
+from graph.text import secrets
+from graph.text.framing import clean
+from graph.text.secrets import conceal, redact
 from graph.tools.results import bounded_result
 
 

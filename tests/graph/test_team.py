@@ -8,7 +8,7 @@ from graph.config.loading import parse_config
 from graph.config.roster import BUILT_IN_TOOLS
 from graph.environment import Environment
 from graph.errors import SetupError
-from graph.toolbox import open_toolbox
+from graph.tools.toolbox import open_toolbox
 from graph.turn import Answer, Paused
 from tests.support import sample_tools
 from tests.support.model import delegate, hang, use

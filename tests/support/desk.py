@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from graph.tools.tool import Desk
+from graph.tools.tool import ToolContext
 
 
 @dataclass(frozen=True)
-class RecordingDesk(Desk):
+class RecordingDesk(ToolContext):
     told: dict = field(default_factory=dict)
     uploaded: list = field(default_factory=list)
 
@@ -20,4 +20,4 @@ def recording_desk(files, pins=None):
     async def upload(file):
         uploaded.append(file)
 
-    return RecordingDesk(files, tell, upload, pins or {}, told, uploaded)
+    return RecordingDesk(files, tell, upload, pins or {}, told=told, uploaded=uploaded)

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from bot.settings import Settings
-from graph import secrets
+from bot.runtime.settings import Settings
+from graph.text import secrets
 
 
 @pytest.fixture

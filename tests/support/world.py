@@ -19,8 +19,8 @@ from pathlib import Path
 
 from bot.database.pool import connect
 from bot.playground.slack import SlackStandIn
-from bot.service import running
-from bot.settings import Settings
+from bot.runtime.settings import Settings
+from bot.service.assembly import running
 from graph.config.loading import load_config
 from tests.support.model import ScriptedModel, delegate, use
 from tests.support.smtp import smtp_server

@@ -11,9 +11,9 @@ import psycopg
 from psycopg.rows import TupleRow
 
 from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, ToolError
-from graph.secrets import redact
 from graph.text import shorten
-from graph.tools.result_table import MAX_CELL_CHARACTERS, MAX_ROWS, result_table
+from graph.text.secrets import redact
+from graph.tools.results.table import MAX_CELL_CHARACTERS, MAX_ROWS, result_table
 
 if TYPE_CHECKING:
     from graph.tools.databases.statements import Write

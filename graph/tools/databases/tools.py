@@ -11,11 +11,11 @@ from psycopg.conninfo import conninfo_to_dict
 
 from graph.config.schema import Config
 from graph.errors import InvalidArguments, PreviewOutdated, SetupError, ToolError
-from graph.secrets import conceal, conceal_password
+from graph.text.secrets import conceal, conceal_password
 from graph.thread.files import ThreadFiles
 from graph.tools.databases.database import Database
 from graph.tools.databases.discovery import describe_tables
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments, Preview
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class _DatabaseTools:
         )
         return [query, execute]
 
-    async def _brief(self, desk: Desk) -> str:
+    async def _brief(self, desk: ToolContext) -> str:
         return "\n\n".join(await asyncio.gather(*map(self._describe, self._databases.values())))
 
     async def _describe(self, database: Database) -> str:
@@ -89,7 +89,7 @@ class _DatabaseTools:
         )
         return f"{heading.strip()}\n{tables}"
 
-    async def _query(self, arguments: Arguments, desk: Desk) -> str:
+    async def _query(self, arguments: Arguments, desk: ToolContext) -> str:
         database = self._chosen(arguments, self._databases)
         return await database.select(await asyncio.to_thread(_parse_select, arguments["sql"]))
 
@@ -107,7 +107,7 @@ class _DatabaseTools:
             facts.append("The table has triggers. What they change is not counted.")
         return Preview(tuple(facts), {"rows": impact.rows})
 
-    async def _execute(self, arguments: Arguments, desk: Desk) -> str:
+    async def _execute(self, arguments: Arguments, desk: ToolContext) -> str:
         database, write = await self._write(arguments, desk.files)
         if (rows := desk.pins.get("rows")) is None:
             raise PreviewOutdated("No count of rows was approved for this statement, so it did not run.")

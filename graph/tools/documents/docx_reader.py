@@ -12,11 +12,11 @@ from xml.etree.ElementTree import ParseError, fromstring
 from zipfile import ZipFile
 
 from graph.errors import ToolError
-from graph.tools.archives import check_archive
 from graph.tools.documents.document import Document, paginate
 from graph.tools.documents.docx_numbering import Numbering
 from graph.tools.documents.docx_xml import Element, attribute, descendants, tag, value
-from graph.tools.sizes import MB
+from graph.tools.files.archives import check_archive
+from graph.tools.files.sizes import MB
 
 MAX_UNPACKED_BYTES = 300 * MB
 _MAX_COLUMNS = 63  # Word's own limit.

@@ -7,7 +7,7 @@ from zipfile import BadZipFile, ZipFile
 from graph.errors import ToolError
 from graph.tools.documents.document import Document, paginate
 from graph.tools.documents.docx_reader import read_docx
-from graph.tools.images import image_type
+from graph.tools.files.images import image_type
 from graph.tools.tables.reading.cells import Unreadable
 from graph.tools.tables.reading.encodings import as_utf8
 

@@ -4,12 +4,12 @@ import fcntl
 from pathlib import Path
 
 from graph.errors import ToolError
-from graph.tools.cache import cached_path
 from graph.tools.documents.document import Document
 from graph.tools.documents.formats import parse
 from graph.tools.documents.search import search
-from graph.tools.isolation import Caps, run_isolated
-from graph.tools.tool import Desk, Tool
+from graph.tools.files.cache import cached_path
+from graph.tools.tool import Tool, ToolContext
+from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
 
 # Raise the number when a parser changes, so that cached results are not reused.
@@ -32,7 +32,7 @@ _SCHEMA = {
 
 
 def read_tool(cache_dir: Path) -> Tool:
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         file = await desk.files.named(arguments["name"])
         what = f"Reading {file.name}"
         try:

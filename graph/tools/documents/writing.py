@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 from graph.errors import InvalidArguments
 from graph.text import storable
 from graph.thread.files import ThreadFiles
-from graph.tools.isolation import Caps, run_isolated
-from graph.tools.sizes import MB, readable_size
-from graph.tools.tool import Desk, Tool
+from graph.tools.files.sizes import MB, readable_size
+from graph.tools.tool import Tool, ToolContext
+from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
 
 MAX_CONTENT_CHARS = 1_000_000
@@ -33,7 +33,7 @@ def write_tool() -> Tool:
     return Tool("write_document", _DESCRIPTION, _SCHEMA, _write, evidence="name")
 
 
-async def _write(arguments: Arguments, desk: Desk) -> str:
+async def _write(arguments: Arguments, desk: ToolContext) -> str:
     name, markdown = arguments["name"].strip(), storable(arguments["content"])
     suffix = PurePosixPath(name).suffix.lower()
     if suffix not in (".docx", *_TEXT_SUFFIXES):

@@ -9,8 +9,8 @@ from graph.errors import PreviewOutdated, SetupError
 from graph.thread.files import ThreadFiles
 from graph.tools.email.draft import Draft, ascii_domain
 from graph.tools.email.smtp import SmtpServer, check_smtp
-from graph.tools.sizes import readable_size
-from graph.tools.tool import Desk, Tool
+from graph.tools.files.sizes import readable_size
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments, Preview
 
 __all__ = ["check_smtp", "email_tools"]
@@ -49,7 +49,7 @@ def email_tools(config: Config, environment: Environment) -> list[Tool]:
             escalation=f"This email goes outside the allowed domains, to {outside}." if outside else None,
         )
 
-    async def send(arguments: Arguments, desk: Desk) -> str:
+    async def send(arguments: Arguments, desk: ToolContext) -> str:
         draft = await Draft.checked(arguments, desk.files)
         if draft.digests != desk.pins.get("attachments", {}):
             raise PreviewOutdated("An attachment has changed since it was approved, so nothing was sent.")

@@ -13,7 +13,7 @@ from typing import Self
 from graph.errors import InvalidArguments, ToolError
 from graph.text import shorten, storable
 from graph.thread.files import StoredFile, ThreadFiles
-from graph.tools.sizes import MB, readable_size
+from graph.tools.files.sizes import MB, readable_size
 from graph.turn import Arguments
 
 MAX_RECIPIENTS = 100

@@ -16,8 +16,8 @@ from aiosmtplib import (
 )
 
 from graph.errors import OutcomeUnknown, SetupError, ToolError
-from graph.secrets import conceal_password, redact
 from graph.text import shorten
+from graph.text.secrets import conceal_password, redact
 
 _DEFAULT_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _REPLY_SECONDS = 20

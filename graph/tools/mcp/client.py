@@ -13,9 +13,9 @@ from fastmcp import Client
 from fastmcp.client.logging import LogMessage
 from fastmcp.client.transports import ClientTransport, StdioTransport, StreamableHttpTransport
 
-from graph.secrets import redact
+from graph.text.secrets import redact
+from graph.tools.files.sizes import MB
 from graph.tools.mcp.endpoint import Endpoint
-from graph.tools.sizes import MB
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from graph.config.schema import McpConfig
 from graph.errors import SetupError
-from graph.secrets import conceal
+from graph.text.secrets import conceal
 
 
 @dataclass(frozen=True)

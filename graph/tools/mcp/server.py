@@ -13,12 +13,12 @@ from fastmcp import Client
 from mcp import MCPError
 
 from graph.errors import OutcomeUnknown, ToolError
-from graph.secrets import redact
 from graph.text import shorten
+from graph.text.secrets import redact
 from graph.tools.mcp.client import connect
 from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.results import bounded_result
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 
 logger = logging.getLogger(__name__)
@@ -109,7 +109,7 @@ class Server:
         patterns = (pattern.removeprefix(f"{self.name}.") for pattern in self._endpoint.config.exempt)
         is_exempt = any(fnmatchcase(listed.name, pattern) for pattern in patterns)
 
-        async def run(arguments: Arguments, desk: Desk) -> str:
+        async def run(arguments: Arguments, desk: ToolContext) -> str:
             return await self._call(listed.name, arguments)
 
         description = listed.description or listed.title or listed.name

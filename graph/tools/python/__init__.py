@@ -7,7 +7,7 @@ from graph.errors import ToolError
 from graph.text import shorten, storable
 from graph.tools.python.folder import folder_for
 from graph.tools.python.sandbox import Limits
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 
 if sys.version_info >= (3, 12):
@@ -32,7 +32,7 @@ def python_tools(limits: Limits | None = None) -> list[Tool]:
     limits = limits or Limits()
     places = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
 
-    async def run(arguments: Arguments, desk: Desk) -> str:
+    async def run(arguments: Arguments, desk: ToolContext) -> str:
         code = storable(arguments["code"])
         async with places, folder_for(code, desk.files) as folder:
             outcome = await SANDBOX.run(code, folder.path, limits)

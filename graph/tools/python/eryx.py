@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from graph.errors import ToolError
-from graph.tools.isolation import Caps, run_isolated
+from graph.tools.files.sizes import MB
 from graph.tools.python.sandbox import WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
-from graph.tools.sizes import MB
+from graph.tools.workers.isolation import Caps, run_isolated
 
 # pyeryx is installed only here. The assertion also tells mypy to skip the file elsewhere.
 assert sys.version_info >= (3, 12)

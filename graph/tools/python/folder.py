@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
-from graph.tools.sizes import MB, readable_size
+from graph.tools.files.sizes import MB, readable_size
 
 MAX_FOLDER_BYTES = 64 * MB
 # A small file may be imported by another, so it is there even if the code does not name it.

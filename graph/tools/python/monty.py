@@ -5,8 +5,8 @@ import asyncio
 import sys
 from pathlib import Path
 
+from graph.tools.files.sizes import MB
 from graph.tools.python.sandbox import WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
-from graph.tools.sizes import MB
 
 # Monty is installed only here. The assertion also tells mypy to skip the file elsewhere.
 assert sys.version_info < (3, 12)

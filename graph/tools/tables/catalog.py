@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 from graph.errors import ToolError
 from graph.text import shorten
 from graph.thread.files import MAX_FILE_BYTES, StoredFile
-from graph.tools.cache import cached_path, erase_deleted, file_folder
-from graph.tools.isolation import Caps, run_isolated
-from graph.tools.result_table import markdown_row
+from graph.tools.files.cache import cached_path, erase_deleted, file_folder
+from graph.tools.results.table import markdown_row
 from graph.tools.tables import calls
 from graph.tools.tables.manifest import Manifest, ParsedTable
 from graph.tools.tables.names import claim, identifier, snake_case
 from graph.tools.tables.scratch import sweep_scratch
-from graph.tools.tool import Desk
+from graph.tools.tool import ToolContext
+from graph.tools.workers.isolation import Caps, run_isolated
 
 _READABLE = {".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ""}
 _READABLE |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -107,7 +107,7 @@ class Catalog:
         return self.problems[-20:] + ([f"Not tables, not being {_FORMATS}: {others}."] if others else [])
 
 
-async def open_catalog(cache_dir: Path, desk: Desk) -> Catalog:
+async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
     """Read any file that has not been read yet, and tell the thread what was assumed."""
     files = await desk.files.all()
     erase_deleted(cache_dir, desk.files.thread_id, files)
@@ -137,7 +137,7 @@ async def open_catalog(cache_dir: Path, desk: Desk) -> Catalog:
     return catalog
 
 
-async def _read(cache_dir: Path, desk: Desk, file: StoredFile, folder: Path) -> Manifest:
+async def _read(cache_dir: Path, desk: ToolContext, file: StoredFile, folder: Path) -> Manifest:
     suffix = PurePosixPath(file.name).suffix.lower()
     if suffix in _UNSUPPORTED:
         manifest = Manifest(

@@ -10,13 +10,13 @@ from weakref import WeakValueDictionary
 from graph.errors import InvalidArguments, ToolError
 from graph.text import storable
 from graph.thread.files import MAX_FILE_BYTES
-from graph.tools.isolation import Caps, run_isolated
 from graph.tools.tables import calls
 from graph.tools.tables.catalog import Catalog, open_catalog
 from graph.tools.tables.job import Made, Query
 from graph.tools.tables.names import snake_case
 from graph.tools.tables.scratch import sweep_scratch
-from graph.tools.tool import Desk, Tool
+from graph.tools.tool import Tool, ToolContext
+from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
 
 QUERY_CAPS = Caps(seconds=30, heavy=False)
@@ -60,24 +60,24 @@ class TableTools:
             ),
         ]
 
-    async def _brief(self, desk: Desk) -> str:
+    async def _brief(self, desk: ToolContext) -> str:
         async with self._catalog(desk) as catalog:
             return catalog.brief()
 
-    async def _run_sql(self, arguments: Arguments, desk: Desk) -> str:
+    async def _run_sql(self, arguments: Arguments, desk: ToolContext) -> str:
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
             result = await run_isolated(calls.select, query, what="The query", caps=self._query_caps)
             return "\n\n".join([result, *catalog.news])
 
-    async def _make_chart(self, arguments: Arguments, desk: Desk) -> str:
+    async def _make_chart(self, arguments: Arguments, desk: ToolContext) -> str:
         kind, title = arguments.get("kind", "bar"), storable(arguments.get("title", ""))
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
             made = await run_isolated(calls.draw, query, kind, title, what="The chart", caps=Caps(seconds=60))
         return await _share(made, f"{snake_case(title)[:60] or 'chart'}.png", desk)
 
-    async def _export_table(self, arguments: Arguments, desk: Desk) -> str:
+    async def _export_table(self, arguments: Arguments, desk: ToolContext) -> str:
         name = arguments.get("filename", "").strip() or "export"
         if not PurePosixPath(name).suffix:
             name += ".csv"
@@ -89,7 +89,7 @@ class TableTools:
         return await _share(made, name, desk)
 
     @asynccontextmanager
-    async def _catalog(self, desk: Desk) -> AsyncIterator[Catalog]:
+    async def _catalog(self, desk: ToolContext) -> AsyncIterator[Catalog]:
         # With one call at a time for each thread, no file is read twice and no thread takes every worker.
         async with self._locks.setdefault(desk.files.thread_id, asyncio.Lock()):
             catalog = await open_catalog(self._cache_dir, desk)
@@ -106,7 +106,7 @@ class TableTools:
         return Query(storable(arguments["sql"]), tables, self._cache_dir)
 
 
-async def _share(made: Made, name: str, desk: Desk) -> str:
+async def _share(made: Made, name: str, desk: ToolContext) -> str:
     file = await desk.files.add(name, made.content)
     await desk.upload(file)
     if made.warning:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from bot.cli.app import app
-from bot.settings import check_for_serving, load_settings, reveal
+from bot.runtime.settings import check_for_serving, load_settings, reveal
 from graph.config.loading import load_config
 from tests.support.settings import environ as environ
 

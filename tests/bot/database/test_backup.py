@@ -10,7 +10,7 @@ from bot.database.embedded import MAJOR_VERSION, embedded_postgres
 from bot.database.migrate import migrate
 from bot.database.pool import open_pool
 from bot.database.programs import installation
-from bot.jobs import wake
+from bot.queue.jobs import wake
 from graph.thread.files import ThreadFiles
 
 PAGE = Path(__file__).parents[3] / "docs" / "backup.md"

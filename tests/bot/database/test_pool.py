@@ -5,7 +5,7 @@ import pytest
 from procrastinate import App, PsycopgConnector
 
 from bot.database.pool import connect, connection_options, database, open_pool, parse_database_url
-from bot.settings import Settings
+from bot.runtime.settings import Settings
 from graph.errors import SetupError
 from tests.support.postgres import url_of
 from tests.support.waiting import eventually

@@ -4,8 +4,8 @@ from bot.cli.playground_wiring import for_tour
 from bot.playground.tour.script import FOLLOW_UP, NO_MODEL, QUESTION, Asked, reply_to
 from graph.config.loading import parse_config
 from graph.environment import Environment
-from graph.framing import quote, render
-from graph.toolbox import open_toolbox
+from graph.text.framing import quote, render
+from graph.tools.toolbox import open_toolbox
 
 
 def asked(tool, request, *results):

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from bot.database.threads import Lease, Replaced, raise_epoch
 from bot.runs.checkpoints import FencedSaver
-from bot.threads import Lease, Replaced, raise_epoch
 from tests.support.model import costing, delegate, hang, status, together, use
 from tests.support.waiting import eventually
 from tests.support.world import NO_SERIES, echo, held, mailer

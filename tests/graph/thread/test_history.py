@@ -2,7 +2,7 @@ import re
 import subprocess
 import sys
 
-from graph.framing import estimate_tokens
+from graph.text.framing import estimate_tokens
 from graph.thread.history import Entry, amend, erase, record
 from graph.thread.notes import ThreadNotes
 from tests.support.model import status, use
@@ -135,6 +135,8 @@ async def test_a_long_message_is_abridged_and_can_be_read_whole_in_pages(office)
 
 
 def test_recording_history_needs_no_langchain():
-    code = "import sys, graph.thread.history, graph.memories, graph.config.loading; print(*sys.modules)"
+    code = (
+        "import sys, graph.thread.history, graph.thread.memories, graph.config.loading; print(*sys.modules)"
+    )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not re.search(r"\blang(chain|graph)", modules)

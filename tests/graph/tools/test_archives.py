@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from graph.errors import ToolError
-from graph.tools.archives import check_archive
+from graph.tools.files.archives import check_archive
 
 
 def archive_of(size, stated_size):

@@ -1,6 +1,6 @@
 import os
 
-from graph.tools.cache import cached_path, trim_cache
+from graph.tools.files.cache import cached_path, trim_cache
 
 
 async def test_a_copy_is_whole_and_private(files, tmp_path):

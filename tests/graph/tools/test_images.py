@@ -1,6 +1,6 @@
 import base64
 
-from graph.tools.images import MAX_IMAGE_BYTES, image_parts
+from graph.tools.files.images import MAX_IMAGE_BYTES, image_parts
 from tests.support.desk import recording_desk
 from tests.support.pictures import png
 

@@ -8,8 +8,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from graph.errors import OutcomeUnknown, SetupError, ToolError
-from graph.secrets import conceal
-from graph.tools.imported import import_tool
+from graph.text.secrets import conceal
+from graph.tools.own.imported import import_tool
 from tests.support.desk import recording_desk
 
 MODULE = '''

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from graph.errors import ToolError
-from graph.tools.isolation import MAX_WORKERS, Caps, run_isolated, stop_idle_workers
+from graph.tools.workers.isolation import MAX_WORKERS, Caps, run_isolated, stop_idle_workers
 from tests.support.waiting import eventually
 
 
@@ -76,7 +76,7 @@ async def test_cancelling_kills_the_worker(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a busy worker lasts until its time cap")
 async def test_a_busy_worker_dies_with_the_bot(tmp_path):
     script = (
-        "import asyncio, sys; from graph.tools.isolation import run_isolated;"
+        "import asyncio, sys; from graph.tools.workers.isolation import run_isolated;"
         "asyncio.run(run_isolated(exec, sys.argv[1], {}, what='The call'))"
     )
     bot = await asyncio.create_subprocess_exec(

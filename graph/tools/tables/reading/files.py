@@ -11,7 +11,7 @@ import duckdb
 
 from graph.errors import ToolError
 from graph.text import shorten, storable
-from graph.tools.result_table import cell_text
+from graph.tools.results.table import cell_text
 from graph.tools.tables.engine import Session, open_session
 from graph.tools.tables.manifest import Manifest, ParsedTable, Remarks
 from graph.tools.tables.query import first_rows, parquet

@@ -15,7 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from graph.tools.archives import check_archive
+from graph.tools.files.archives import check_archive
 from graph.tools.tables.manifest import Remarks
 from graph.tools.tables.reading.cells import Grid, Row, Unreadable
 from graph.tools.tables.reading.layout import lay_out

@@ -6,11 +6,11 @@ from psycopg.conninfo import make_conninfo
 
 from graph.config.schema import Config
 from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, SetupError, ToolError
-from graph.secrets import redact
+from graph.text.secrets import redact
 from graph.thread.files import ThreadFiles
 from graph.tools.databases import database_tools
 from graph.tools.databases.database import Database
-from graph.tools.tool import Desk
+from graph.tools.tool import ToolContext
 from tests.support.postgres import new_database
 from tests.support.waiting import eventually
 
@@ -33,7 +33,7 @@ def tools_for(approvals=APPROVERS, writable=True, **more):
 
 
 def desk(pins=None, channel="C1"):
-    return Desk(ThreadFiles(None, f"T1:{channel}:1.0"), None, None, pins or {})
+    return ToolContext(ThreadFiles(None, f"T1:{channel}:1.0"), None, None, pins or {})
 
 
 async def query(sql):

@@ -6,7 +6,7 @@ import pytest
 
 from graph.environment import Environment
 from graph.thread.files import ThreadFiles
-from graph.tools.cache import erase_cached
+from graph.tools.files.cache import erase_cached
 from graph.tools.tables import table_tools
 from graph.tools.tables.reading.files import read_file
 from graph.tools.tool import Tool

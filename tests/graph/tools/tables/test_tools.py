@@ -11,9 +11,9 @@ from python_calamine import CalamineWorkbook
 
 from graph.errors import InvalidArguments, ToolError
 from graph.thread.files import erase_files
-from graph.tools.cache import cached_threads, erase_cached
-from graph.tools.isolation import Caps, run_isolated, stop_idle_workers
+from graph.tools.files.cache import cached_threads, erase_cached
 from graph.tools.tables.tools import TableTools
+from graph.tools.workers.isolation import Caps, run_isolated, stop_idle_workers
 from tests.support.shared import DATA, needs_shared_data
 
 SALES = b"region,amount\nNorth,0.1\nNorth,0.2\nSouth,5\n"

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 import xlsxwriter
 
-from graph.tools.archives import MAX_UNPACKED_BYTES
+from graph.tools.files.archives import MAX_UNPACKED_BYTES
 
 
 def workbook(sheets, decorate=lambda book: None):

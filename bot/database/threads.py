@@ -1,0 +1,66 @@
+"""Who may write to a thread.
+
+Every transaction about a thread locks the thread's row first. That puts clicks, messages and runs
+in one order, on any number of replicas, and leaves no room for a deadlock.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+import psycopg
+
+from bot.database.rows import fetch_one
+from graph.errors import Halt
+from graph.thread.postgres import Connection, Pool
+
+_OLD_EPOCH = "TT001"
+
+
+class Replaced(Halt):
+    """The thread has a newer epoch: it was stopped, erased or taken over."""
+
+
+@asynccontextmanager
+async def locked(pool: Pool, thread_id: str) -> AsyncIterator[Connection]:
+    """A transaction for those who write from outside the thread's job."""
+    async with pool.connection() as conn, conn.transaction():
+        await conn.execute("SELECT FROM threads WHERE id = %s FOR NO KEY UPDATE", [thread_id])
+        yield conn
+
+
+async def raise_epoch(conn: Connection, thread_id: str) -> int | None:
+    """Shut out whoever is working on the thread. None if it has been erased."""
+    row = await fetch_one(
+        conn, "UPDATE threads SET epoch = epoch + 1 WHERE id = %s RETURNING epoch", [thread_id]
+    )
+    return row["epoch"] if row else None
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A job's right to write to its thread, until the epoch is next raised."""
+
+    pool: Pool
+    thread_id: str
+    epoch: int
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        async with self.pool.connection() as conn, conn.transaction():
+            await self.check(conn)
+            yield conn
+
+    async def check(self, conn: Connection) -> None:
+        with replaced_on_old_epoch():
+            await conn.execute("SELECT assert_epoch(%s, %s)", [self.thread_id, self.epoch])
+
+
+@contextmanager
+def replaced_on_old_epoch() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if error.sqlstate == _OLD_EPOCH:
+            raise Replaced from None
+        raise

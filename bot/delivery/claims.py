@@ -1,0 +1,146 @@
+"""Claim outbox rows, and record what became of them. Any replica may deliver any row."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from psycopg.types.json import Jsonb
+
+from bot.database.rows import fetch_all
+from bot.delivery.outbox import LIVE_UPDATE_GAP, Rank
+from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
+from bot.notices import NOTICE, Notice
+from bot.slack.client import SlackError
+from bot.slack.thread_ids import ThreadKey
+from graph.thread.postgres import Connection
+
+# A progress card holds back the posts behind it only this long. Then the answer goes first.
+_CARD_HEAD_START = timedelta(seconds=2)
+# Slack allows a workspace about 50 updates a minute. The rest are kept for approval cards.
+_PROGRESS_UPDATES_PER_MINUTE = 35
+
+
+@dataclass(frozen=True)
+class OutboxRow:
+    id: int
+    thread_id: str
+    key: str
+    notice_json: str
+    version: int
+    lane: str
+    claim: int
+    failures: int
+    was_in_doubt: bool
+    """An earlier send may have reached Slack."""
+    ts: str | None
+    upload_id: str | None
+    created_at: datetime
+
+    @property
+    def thread(self) -> ThreadKey:
+        return ThreadKey.parse(self.thread_id)
+
+    @property
+    def notice(self) -> Notice:
+        return NOTICE.validate_json(self.notice_json)
+
+
+_CLAIM = f"""
+    WITH ready AS (
+        SELECT id, rank, CASE WHEN ts IS NULL THEN lane ELSE '{UPDATE_LANE}' END AS lane
+        FROM outbox
+        WHERE due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
+          AND (ts IS NOT NULL OR NOT is_ordered OR NOT EXISTS (
+              SELECT FROM outbox AS earlier
+              WHERE earlier.thread_id = outbox.thread_id AND earlier.id < outbox.id
+                AND earlier.due_at IS NOT NULL AND earlier.ts IS NULL AND earlier.is_ordered
+                AND (earlier.rank = {Rank.URGENT} OR earlier.created_at > now() - %(head_start)s)))
+    ), queued AS (
+        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, id) AS place FROM ready
+    ), spare_updates AS (
+        -- This replica's share of what progress cards may use, less what it has used in the last minute.
+        SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s
+        FROM procrastinate_workers WHERE last_heartbeat > now() - %(lease)s
+    ), cards_may_change AS (
+        -- From the moment a card is asked for until Slack shows its outcome.
+        SELECT EXISTS (SELECT FROM runs JOIN approvals ON run_id = runs.id
+                       WHERE runs.state IN ('running', 'paused'))
+            OR EXISTS (SELECT FROM actions WHERE outcome = 'started')
+            OR EXISTS (SELECT FROM outbox
+                       WHERE due_at IS NOT NULL AND ts IS NOT NULL AND rank = {Rank.URGENT})
+    ), chosen AS (
+        SELECT outbox.id, queued.lane FROM queued JOIN outbox USING (id)
+        WHERE place <= coalesce((%(room)s ->> queued.lane)::int, {LANE_WIDTH})
+          AND CASE WHEN queued.lane <> '{UPDATE_LANE}' OR queued.rank = {Rank.URGENT} THEN true
+                   WHEN queued.rank = {Rank.LIVE} THEN place <= least(%(live_updates)s, (TABLE spare_updates))
+                   ELSE place <= (TABLE spare_updates) OR NOT (TABLE cards_may_change) END
+          -- Asked again under the row's lock, in case another replica got there first.
+          AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
+        FOR NO KEY UPDATE OF outbox SKIP LOCKED
+    )
+    UPDATE outbox SET claim = claim + 1, claimed_until = now() + %(lease)s, doubts = doubts + 1
+    FROM chosen WHERE outbox.id = chosen.id
+    RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim, failures,
+              doubts > 1 AS was_in_doubt, ts, upload_id, created_at
+"""
+
+
+async def claim(conn: Connection, throttle: Throttle, lease: timedelta) -> list[OutboxRow]:
+    limits = {
+        "room": Jsonb(throttle.room()),
+        "live_updates": throttle.live_updates_allowed(),
+        "recent_updates": throttle.updates_in_last_minute(),
+    }
+    rows = await fetch_all(conn, _CLAIM, limits | {"lease": lease, "head_start": _CARD_HEAD_START})
+    return [OutboxRow(**row) for row in rows]
+
+
+async def renew(conn: Connection, rows: list[OutboxRow], lease: timedelta) -> None:
+    await conn.execute(
+        """
+        UPDATE outbox SET claimed_until = now() + %s WHERE id IN (
+            SELECT id FROM outbox JOIN unnest(%s::bigint[], %s::int[]) AS held (id, claim) USING (id, claim)
+            WHERE claimed_until IS NOT NULL FOR NO KEY UPDATE OF outbox SKIP LOCKED)
+        """,
+        [lease, [row.id for row in rows], [row.claim for row in rows]],
+    )
+
+
+async def delivered(conn: Connection, row: OutboxRow, ts: str | None) -> bool:
+    """False if another replica has claimed the row in the meantime."""
+    cursor = await conn.execute(
+        f"""
+        UPDATE outbox SET ts = %(ts)s, sent_at = now(), claimed_until = NULL, failures = 0, doubts = 0,
+            error = NULL,
+            due_at = CASE WHEN version = %(version)s THEN NULL
+                          WHEN rank = {Rank.LIVE} THEN now() + %(gap)s ELSE now() END
+        WHERE id = %(id)s AND claim = %(claim)s
+        """,
+        {"ts": ts, "version": row.version, "gap": LIVE_UPDATE_GAP, "id": row.id, "claim": row.claim},
+    )
+    return cursor.rowcount == 1
+
+
+async def failed(conn: Connection, row: OutboxRow, error: SlackError, retry_in: timedelta | None) -> None:
+    """Without `retry_in`, this version is given up on."""
+    await conn.execute(
+        """
+        UPDATE outbox SET claimed_until = NULL, failures = failures + %(counts)s, error = %(error)s,
+            doubts = doubts - %(certain)s,
+            due_at = coalesce(now() + %(retry_in)s::interval, CASE WHEN version > %(version)s THEN now() END)
+        WHERE id = %(id)s AND claim = %(claim)s
+        """,
+        {
+            "error": error.code,
+            "counts": int(error.retry_after is None),
+            "certain": int(not error.is_uncertain),
+            "retry_in": retry_in,
+            "version": row.version,
+            "id": row.id,
+            "claim": row.claim,
+        },
+    )
+
+
+async def send_again(conn: Connection, row: OutboxRow) -> None:
+    """Have the row's latest version sent, to undo an older one that reached Slack late."""
+    await conn.execute("UPDATE outbox SET version = version + 1, due_at = now() WHERE id = %s", [row.id])

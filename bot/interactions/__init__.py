@@ -1,0 +1,1 @@
+"""What people do outside messages: buttons, forms and the Home tab."""

@@ -1,0 +1,113 @@
+"""Everything that the bot shows in Slack, as typed values. The outbox stores them as JSON."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from bot.notices.approval import Approval
+
+RunState = Literal["running", "paused", "done", "failed", "stopped", "deferred", "refused"]
+
+
+class StepRecord(BaseModel, frozen=True):
+    id: str
+    parent_id: str | None
+    kind: Literal["delegation", "tool"]
+    name: str
+    detail: str
+    state: Literal["working", "waiting", "done", "failed", "declined"]
+    started_at: datetime
+    ended_at: datetime | None = None
+
+
+class Progress(BaseModel):
+    kind: Literal["progress"] = "progress"
+    run_id: int
+    state: RunState
+    steps: list[StepRecord]
+    started_at: datetime
+    ended_at: datetime | None = None
+    stopped_by: str | None = None
+
+
+class AnswerPart(BaseModel):
+    kind: Literal["answer"] = "answer"
+    run_id: int
+    markdown: str
+    is_last: bool
+
+
+class AnswerFile(BaseModel):
+    """A whole answer that is too long for a few messages."""
+
+    kind: Literal["answer_file"] = "answer_file"
+    run_id: int
+    markdown: str
+    unposted_parts: list[str]
+    """Posted after all, should Slack refuse the file."""
+
+
+class StatusMessage(BaseModel):
+    """A line of the bot's own. The text is shown literally."""
+
+    kind: Literal["remark"] = "remark"
+    text: str
+    to: str | None = None
+    retry_run: int | None = None
+
+
+class Help(BaseModel):
+    kind: Literal["help"] = "help"
+
+
+class Ephemeral(BaseModel):
+    """Seen by one person only."""
+
+    kind: Literal["whisper"] = "whisper"
+    text: str
+    to: str
+    in_thread: bool = True
+
+
+class ApprovalCard(BaseModel):
+    kind: Literal["approval"] = "approval"
+    approval: Approval
+
+
+class ApproverCall(BaseModel):
+    """A direct message to a named approver. It holds no arguments: they may not be in the channel."""
+
+    kind: Literal["approver_call"] = "approver_call"
+    to: str
+    requester: str
+    tool: str
+    expires_at: datetime
+    is_reminder: bool
+
+
+class Upload(BaseModel):
+    kind: Literal["upload"] = "upload"
+    name: str
+
+
+class Acknowledgement(BaseModel):
+    """The reaction that acknowledges a request."""
+
+    kind: Literal["seen"] = "seen"
+    ts: str
+
+
+class DuplicateCheck(BaseModel):
+    """Delete any second copy of a post whose fate was once unknown."""
+
+    kind: Literal["duplicate_check"] = "duplicate_check"
+    key: str
+    keep_ts: str
+    since: datetime
+
+
+ThreadPost = Progress | AnswerPart | StatusMessage | Help | ApprovalCard
+Notice = ThreadPost | AnswerFile | Ephemeral | ApproverCall | Upload | Acknowledgement | DuplicateCheck
+
+NOTICE: TypeAdapter[Notice] = TypeAdapter(Annotated[Notice, Field(discriminator="kind")])

@@ -1,0 +1,85 @@
+"""Decide what a thread's job does next."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from decimal import Decimal
+
+from psycopg.rows import DictRow
+
+from bot.database.rows import fetch_all, fetch_one
+from bot.runs.run import Run, open_runs, set_state
+from graph.thread.postgres import Connection
+
+
+async def has_work(conn: Connection, thread_id: str) -> bool:
+    query = "SELECT thread_id FROM threads_with_work WHERE thread_id = %s"
+    return await fetch_one(conn, query, [thread_id]) is not None
+
+
+async def next_run(
+    conn: Connection, thread_id: str, series_gap: timedelta, take_seat: Callable[[str], bool]
+) -> Run | None:
+    """A run that can go on comes before its side turn, and both before the oldest request."""
+    runs = await open_runs(conn, thread_id)
+    for run in runs:
+        if run.state == "running" or run.has_news:
+            run.attempts = run.attempts + 1 if run.state == "running" else 1
+            await conn.execute(
+                "UPDATE runs SET attempts = %s, has_news = false WHERE id = %s", [run.attempts, run.id]
+            )
+            await set_state(conn, run, "running")
+            run.is_resumed = True
+            return run
+    is_side = bool(runs)
+    requests = await _requests(conn, thread_id, include_deferred=not is_side)
+    if not (requests and take_seat(requests[0]["author"])):
+        return None
+    first, *later = requests
+    refs = [first["ts"], *_series(first["author"], first["ts"], later, series_gap)]
+    await _take(conn, thread_id, refs)
+    [row] = await fetch_all(
+        conn,
+        "INSERT INTO runs (thread_id, requester, refs, is_side) VALUES (%s, %s, %s, %s) RETURNING *",
+        [thread_id, first["author"], refs, is_side],
+    )
+    return Run.model_validate(row)
+
+
+async def sequel_of(conn: Connection, run: Run, series_gap: timedelta) -> list[str]:
+    """The waiting messages that carry on from this run's request."""
+    return _series(run.requester, run.refs[-1], await _requests(conn, run.thread_id), series_gap)
+
+
+async def extend_request(conn: Connection, run: Run, series_gap: timedelta) -> None:
+    sequel = await sequel_of(conn, run, series_gap)
+    await _take(conn, run.thread_id, sequel)
+    await conn.execute(
+        "UPDATE runs SET refs = refs || %s, request = NULL, attempts = 0, tokens = %s WHERE id = %s",
+        [sequel, run.tokens, run.id],
+    )
+
+
+async def _requests(conn: Connection, thread_id: str, *, include_deferred: bool = False) -> list[DictRow]:
+    return await fetch_all(
+        conn,
+        "SELECT ts, author FROM inbox WHERE thread_id = %s AND state IN ('waiting', 'deferred')"
+        " AND (state = 'waiting' OR %s) ORDER BY ts",
+        [thread_id, include_deferred],
+    )
+
+
+def _series(author: str, last_ts: str, requests: list[DictRow], gap: timedelta) -> list[str]:
+    """The leading requests that the same person sent in quick succession."""
+    refs: list[str] = []
+    for request in requests:
+        pause = Decimal(request["ts"]) - Decimal(refs[-1] if refs else last_ts)
+        if request["author"] != author or not 0 < pause <= gap.total_seconds():
+            break
+        refs.append(request["ts"])
+    return refs
+
+
+async def _take(conn: Connection, thread_id: str, refs: list[str]) -> None:
+    await conn.execute(
+        "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = ANY(%s)", [thread_id, refs]
+    )

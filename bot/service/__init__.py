@@ -1,0 +1,1 @@
+"""The running bot: its parts put together, and its HTTP port."""

@@ -1,0 +1,145 @@
+"""Put the bot together. The parts start from the database outwards, and stop in reverse."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import uvloop
+
+from bot.approvals.deadlines import meet_deadlines
+from bot.approvals.decisions import Decisions
+from bot.approvals.ledger import Ledger
+from bot.database.migrate import migrate
+from bot.database.pool import database, open_pool
+from bot.delivery.dispatcher import Dispatcher
+from bot.intake.app import build_app
+from bot.intake.catch_up import ThreadReader
+from bot.intake.inbox import Inbox
+from bot.intake.socket_mode import socket_mode
+from bot.interactions.clicks import Clicks
+from bot.interactions.home import Home
+from bot.runs.admission import Admission
+from bot.runs.briefing import Briefing
+from bot.runs.controls import Controls
+from bot.runs.fairness import Fairness
+from bot.runs.forgetting import clear_stale_cache, forget_idle_threads
+from bot.runs.runner import Runner
+from bot.runs.worker import working
+from bot.runtime.background import in_background, repeat
+from bot.runtime.settings import Settings, check_for_serving, reveal
+from bot.service.web import WebFront
+from bot.slack.client import identify, open_slack
+from bot.slack.directory import Directory
+from graph.config.schema import Config
+from graph.team import open_team
+
+log = logging.getLogger(__name__)
+
+# Apart from the runs' pool, so that a burst of work delays no acknowledgement, answer or heartbeat.
+_INTAKE_CONNECTIONS = 4
+_DELIVERY_CONNECTIONS = 4
+_QUEUE_CONNECTIONS = 3
+# Not every outage can be noticed, least of all over HTTP, so missed mentions are also sought by the clock.
+_CATCH_UP_SECONDS = 60 * 60
+_SHUTDOWN_SECONDS = 24
+
+
+@asynccontextmanager
+async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]:
+    """The whole bot. Leaving the block stops intake, drains runs to a checkpoint and flushes the outbox."""
+    check_for_serving(settings)
+    environment, limits = settings.for_team(), config.limits
+    async with AsyncExitStack() as stack:
+        start = stack.enter_async_context
+        client = await start(open_slack(reveal(settings.slack_bot_token), settings.slack_api_url))
+        identity = await identify(client)
+        directory = Directory(client, identity)
+
+        url = await start(database(settings))
+        await migrate(url)
+        pool = await start(open_pool(url, size=limits.database_connections))
+        intake_pool = await start(open_pool(url, size=_INTAKE_CONNECTIONS))
+        delivery_pool = await start(open_pool(url, size=_DELIVERY_CONNECTIONS))
+        queue_pool = await start(open_pool(url, size=_QUEUE_CONNECTIONS))
+        team = await start(open_team(config, environment, pool))
+
+        decisions = Decisions(intake_pool, config, directory, team)
+        controls = Controls(intake_pool, config, directory, decisions)
+        inbox = Inbox(intake_pool, config, identity, controls)
+        reader = ThreadReader(client, inbox)
+        admission = Admission(config, directory, Briefing(client, identity, directory, reader))
+        runner = Runner(
+            pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
+        )
+        bolt = build_app(
+            client,
+            reveal(settings.slack_signing_secret),
+            inbox,
+            [
+                Clicks(client, decisions, controls).listen,
+                Home(pool, config, client, identity, directory).listen,
+            ],
+            on_failure=reader.suspects_a_gap.set,
+        )
+
+        async def keep_deadlines() -> None:
+            await meet_deadlines(pool)
+
+        async def tidy_up() -> None:
+            if limits.retention:
+                await forget_idle_threads(pool, limits.retention)
+            await clear_stale_cache(pool, environment.cache_dir)
+
+        app_token = reveal(settings.slack_app_token)
+        wait_for_intake = inbox.priority.wait_for_intake
+        front = WebFront(intake_pool)
+        await start(front.serving(settings.tower_host, settings.tower_port, None if app_token else bolt))
+        await start(
+            Dispatcher(client, identity, delivery_pool, limits.takeover_after, wait_for_intake).running()
+        )
+        front.checks["worker"] = (await start(working(runner, queue_pool, wait_for_intake))).is_worker_alive
+        if app_token:
+            socket = await start(socket_mode(bolt, app_token, on_connect=reader.suspects_a_gap.set))
+            front.checks["socket"] = socket.is_connected
+        await start(
+            in_background(
+                repeat(keep_deadlines, every=1),
+                repeat(tidy_up, every=10 * 60),
+                repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),
+            )
+        )
+        front.is_open = True
+        log.info("ready: %s, port %d", "Socket Mode" if app_token else "HTTP at /slack/events", front.port)
+        try:
+            yield front
+        finally:
+            front.is_open = False
+
+
+def run_until_signalled(settings: Settings, config: Config) -> None:
+    """SIGTERM or Ctrl-C begins an orderly shutdown. One that hangs is cut off, which loses nothing either."""
+    uvloop.run(_serve(settings, config))
+
+
+async def _serve(settings: Settings, config: Config) -> None:
+    loop, service = asyncio.get_running_loop(), asyncio.current_task()
+    signalled, is_up = asyncio.Event(), False
+
+    def on_signal() -> None:
+        signalled.set()
+        loop.call_later(_SHUTDOWN_SECONDS, os._exit, 1)
+        if service and not is_up:
+            service.cancel()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, on_signal)
+    with suppress(asyncio.CancelledError):
+        async with running(settings, config):
+            is_up = True
+            gc.freeze()  # what start-up built lives for good, so the collector need not walk it again
+            await signalled.wait()
+            log.info("shutting down")

@@ -1,0 +1,42 @@
+"""Whom the bot serves, where, and with which tools."""
+
+from bot.slack.client import SlackError
+from bot.slack.directory import Directory, Person
+from bot.slack.thread_ids import is_direct
+from graph.config.schema import AccessConfig, Config
+
+
+def serves_channel(access: AccessConfig, channel: str) -> bool:
+    if access.channels is None:
+        return True
+    return channel in access.channels or (is_direct(channel) and "dms" in access.channels)
+
+
+async def why_not_served(access: AccessConfig, directory: Directory, person: Person) -> str | None:
+    if person.is_external and not access.external_users:
+        return "Sorry, I only take requests from people in the organisation that installed me."
+    if access.people is None or person.id in access.people:
+        return None
+    for group in access.people:
+        if group.startswith("S") and person.id in await directory.group(group):
+            return None
+    return (
+        "Sorry, I've been set up to take requests only from certain people. Ask whoever runs me for access."
+    )
+
+
+async def allows_private_tools(config: Config, directory: Directory, person: Person, channel: str) -> bool:
+    if not (config.databases or config.mcp):
+        return False
+    try:
+        info = await directory.channel(channel)
+    except SlackError as error:
+        if error.is_transient:
+            raise
+        return False  # it might be shared with outsiders
+    exposures = {
+        "shared_channels": info.is_shared or person.is_external,
+        "dms": info.is_direct,
+        "guests": person.is_guest,
+    }
+    return all(exposure in config.access.private_tools for exposure, applies in exposures.items() if applies)

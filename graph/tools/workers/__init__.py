@@ -1,0 +1,1 @@
+"""Run risky or heavy work in a process of its own."""
