@@ -62,7 +62,7 @@ async def check_model(model: ModelConfig, environment: Environment) -> str:
 async def _ask(model: ModelConfig, environment: Environment, prompt: Prompt) -> AIMessage:
     try:
         async with Models(environment) as models:
-            return await models.get(model).ask(prompt)
+            return await models.get(model).call(prompt)
     except TurnFailed as failure:
         if isinstance(failure.__cause__, openai.APIConnectionError):
             setting = "its base_url" if model.base_url else "OPENAI_BASE_URL"

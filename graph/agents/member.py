@@ -89,7 +89,7 @@ class Member(ABC):
         if verdict == "stop":
             raise LimitReached("the work reached its token allowance")
         async with take.in_time():
-            reply = await self.model.ask(prompt)
+            reply = await self.model.call(prompt)
         await take.host.spent(self.name, *tokens_used(prompt, reply))
         return reply
 

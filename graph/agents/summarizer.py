@@ -19,7 +19,7 @@ async def summarize(take: Take, model: Model, quotes: list[Quote], words: int) -
     time_left = take.deadline - asyncio.get_running_loop().time()
     try:
         async with asyncio.timeout(min(time_left / 5, model.config.timeout.total_seconds())):
-            reply = await model.ask(asked)
+            reply = await model.call(asked)
     except (TurnFailed, TimeoutError):
         return None
     await take.host.spent("summarizer", *tokens_used(asked, reply))

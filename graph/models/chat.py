@@ -2,9 +2,11 @@
 
 import logging
 import os
-from typing import Any, Self
+from collections.abc import Awaitable, Callable
+from typing import Self
 
 import openai
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
 from graph.models.failures import explain, is_refusal, is_too_long, mentions
 from graph.models.prompt import Prompt
+from graph.models.replies import made_safe
 from graph.text.secrets import conceal
 
 logger = logging.getLogger(__name__)
@@ -23,42 +26,46 @@ _MAX_HALVINGS = 4
 # The client raises the built-in ones for a body that is not a completion, such as a proxy's HTML page.
 _FAILURES = (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError)
 
+Send = Callable[[BaseChatModel, Prompt], Awaitable[AIMessage]]
+
+
+async def send_directly(chat: BaseChatModel, prompt: Prompt) -> AIMessage:
+    bound = chat.bind_tools(prompt.tools, **prompt.settings) if prompt.tools else chat
+    return await bound.ainvoke(prompt.messages())
+
 
 class Model:
     def __init__(
         self, config: ModelConfig, chat: ChatOpenAI, key_source: str | None, fallback: "Model | None"
     ) -> None:
         self.config = config
-        self._chat = chat
+        self.chat = chat
         self._key_source = key_source
         self._fallback = fallback
         self._takes_images = config.images
 
-    async def ask(self, prompt: Prompt) -> AIMessage:
+    async def call(self, prompt: Prompt, send: Send = send_directly) -> AIMessage:
         """Raises `TurnFailed` once the client's own retries and the fallback are spent."""
         try:
-            return await self._ask_adapting(prompt)
+            return made_safe(await self._call_adapting(prompt, send))
         except _FAILURES as error:
-            reason = explain(error, self._chat.model_name, self._key_source)
+            reason = explain(error, self.chat.model_name, self._key_source)
             # The reason may hold the server's own words, and those may quote the prompt.
             status = getattr(error, "status_code", "none")
-            logger.warning(
-                "%s failed with %s, status %s", self._chat.model_name, type(error).__name__, status
-            )
+            logger.warning("%s failed with %s, status %s", self.chat.model_name, type(error).__name__, status)
             logger.debug(reason)
             if self._fallback:
-                return await self._fallback.ask(prompt)
+                return await self._fallback.call(prompt, send)
             raise TurnFailed(reason) from error
 
-    async def _ask_adapting(self, prompt: Prompt) -> AIMessage:
+    async def _call_adapting(self, prompt: Prompt, send: Send) -> AIMessage:
         halvings = 0
         if not self._takes_images:
             prompt = prompt.without_images()
         while True:
-            options: dict[str, Any] = {"tools": list(prompt.tools)} if prompt.tools else {}
-            chat = self._chat
+            chat = self.chat
             try:
-                return await chat.ainvoke(prompt.messages(), **options)
+                return await send(chat, prompt)
             except ValidationError:
                 # Arguments that are valid JSON but not an object are a malformed call like any other.
                 return AIMessage(
@@ -71,7 +78,7 @@ class Model:
                         raise
                     prompt, halvings = shorter, halvings + 1
                 elif chat.temperature is not None and is_refusal(error) and mentions(error, "temperature"):
-                    self._chat = chat.model_copy(update={"temperature": None})
+                    self.chat = chat.model_copy(update={"temperature": None})
                 elif prompt.images and (is_refusal(error) or mentions(error, "image|multimodal")):
                     # One corrupt picture must not blind the model for good.
                     if mentions(error, "not support|only supported|multimodal"):

@@ -1,5 +1,6 @@
 """What a model is sent, in a form that can still be cut down if it proves too long."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,7 @@ from graph.text.framing import Quote, abridge, defuse, estimate_tokens, material
 
 _NEVER_CUT_BELOW_TOKENS = 150
 # Mistral takes exactly nine letters or digits. The transcript keeps the long id, which approvals go by.
-_WIRE_ID_LENGTH = 9
+_OWN_ID = re.compile(r"\Acall_[0-9a-f]{15}(?=[0-9a-f]{9}\Z)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Prompt:
     exchange: Sequence[BaseMessage] = ()
     """The calls and results of this task so far."""
     tools: Sequence[dict[str, Any]] = ()
+    may_call_tools: bool = True
+    """False for the call that concludes a task. It still lists the tools, as some providers insist."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What to pass to `bind_tools` beside the tools."""
+        return {"tool_choice": "none"} if self.tools and not self.may_call_tools else {}
 
     def messages(self) -> list[BaseMessage]:
         text = "\n".join([*map(render, self.opening), self.closing]).strip()
@@ -82,9 +90,9 @@ def _halve_result(message: BaseMessage) -> BaseMessage:
 
 def _with_wire_ids(message: BaseMessage) -> BaseMessage:
     if isinstance(message, ToolMessage):
-        return message.model_copy(update={"tool_call_id": message.tool_call_id[-_WIRE_ID_LENGTH:]})
+        return message.model_copy(update={"tool_call_id": _OWN_ID.sub("", message.tool_call_id)})
     if isinstance(message, AIMessage) and message.tool_calls:
-        calls = [{**call, "id": str(call["id"])[-_WIRE_ID_LENGTH:]} for call in message.tool_calls]
+        calls = [{**call, "id": _OWN_ID.sub("", str(call["id"]))} for call in message.tool_calls]
         return message.model_copy(update={"tool_calls": calls})
     return message
 

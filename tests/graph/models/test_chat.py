@@ -15,13 +15,13 @@ async def test_an_empty_base_url_counts_as_unset(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_BASE_URL", "")
     async with Models(Environment(tmp_path, api_key="sk-sample-key")) as models:
         # Only resolved, never called.
-        assert models.get(ModelConfig())._chat.root_async_client.base_url == "https://api.openai.com/v1/"
+        assert models.get(ModelConfig()).chat.root_async_client.base_url == "https://api.openai.com/v1/"
 
 
 async def test_openai_is_asked_for_a_current_model_over_responses_and_told_to_store_nothing(tmp_path):
     environment = Environment(tmp_path, api_key="sk-sample-key")
     async with Models(environment) as models:
-        chat = models.get(build_roster(Config(), environment)["main"].model)._chat
+        chat = models.get(build_roster(Config(), environment)["main"].model).chat
     assert (chat.model_name, chat.use_responses_api, chat.store) == ("gpt-6-luna", True, False)
 
 
@@ -50,4 +50,4 @@ async def test_a_refused_key_is_traced_to_its_source(monkeypatch, tmp_path, vari
     async with ScriptedModel() as server, Models(Environment(tmp_path, api_key=server.key)) as models:
         model = models.get(ModelConfig(base_url=server.url, api_key_env=variable))
         with pytest.raises(TurnFailed, match=advice):
-            await model.ask(Prompt("Be brief.", [], "Hello."))
+            await model.call(Prompt("Be brief.", [], "Hello."))
