@@ -3,9 +3,11 @@
 import asyncio
 import difflib
 import hashlib
+import io
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import IO
 
 from graph.errors import ToolError
 from graph.text import storable
@@ -33,8 +35,17 @@ class ThreadFiles:
 
     async def add(self, name: str, content: bytes, *, source: str | None = None) -> StoredFile:
         """Store a file. The same `source` again, or with none the same name and content, adds nothing."""
+        return await self.add_stream(name, io.BytesIO(content), source=source)
+
+    async def add_path(self, name: str, path: Path, *, source: str | None = None) -> StoredFile:
+        """Like `add`, without holding the file in memory."""
+        with path.open("rb") as stream:
+            return await self.add_stream(name, stream, source=source)
+
+    async def add_stream(self, name: str, stream: IO[bytes], *, source: str | None = None) -> StoredFile:
+        """Like `add`, for all that a seekable stream holds."""
         name = " ".join(storable(name).replace("/", "_").replace("\\", "_").split()) or "file"
-        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
+        size, digest = await asyncio.to_thread(_size_and_digest, stream)
         source = source or f"{digest}:{name}"
         async with self.pool.connection() as conn, conn.transaction():
             # Parallel agents may choose the same name.
@@ -49,13 +60,14 @@ class ThreadFiles:
             cursor = await conn.execute(
                 "INSERT INTO files (thread_id, source, name, size, sha256) VALUES (%s, %s, %s, %s, %s)"
                 f" RETURNING {_COLUMNS}",
-                [self.thread_id, source, name, len(content), digest],
+                [self.thread_id, source, name, size, digest],
             )
             [row] = await cursor.fetchall()
-            for start in range(0, len(content), _CHUNK_BYTES):
+            for start in range(0, size, _CHUNK_BYTES):
+                chunk = await asyncio.to_thread(stream.read, _CHUNK_BYTES)
                 await conn.execute(
                     "INSERT INTO file_chunks (thread_id, file_id, start, content) VALUES (%s, %s, %s, %b)",
-                    [self.thread_id, row["id"], start, content[start : start + _CHUNK_BYTES]],
+                    [self.thread_id, row["id"], start, chunk],
                 )
         return StoredFile(**row)
 
@@ -99,13 +111,29 @@ class ThreadFiles:
             start += len(row["content"])
             yield row["content"]
 
+    async def copy_to(self, file: StoredFile, path: Path) -> None:
+        """Write the file to the disk, without holding it in memory."""
+        with path.open("wb") as target:
+            async for chunk in self.chunks(file):
+                await asyncio.to_thread(target.write, chunk)
+
     async def read(self, file: StoredFile) -> bytes:
+        """The whole file in memory. For one that may be large, use `chunks` or `copy_to`."""
         return b"".join([chunk async for chunk in self.chunks(file)])
 
 
 async def erase_files(conn: Connection, workspace: str, sources: list[str]) -> None:
     """Remove these files from every thread that they were shared in."""
     await conn.execute("DELETE FROM files WHERE workspace = %s AND source = ANY(%s)", [workspace, sources])
+
+
+def _size_and_digest(stream: IO[bytes]) -> tuple[int, str]:
+    size, digest = stream.seek(0), hashlib.sha256()
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        digest.update(chunk)
+    stream.seek(0)
+    return size, digest.hexdigest()
 
 
 def _free_name(name: str, taken: set[str]) -> str:

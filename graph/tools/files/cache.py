@@ -9,10 +9,8 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 from urllib.parse import quote, unquote
 
 from graph.errors import ToolError
@@ -35,8 +33,7 @@ async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> 
         if path.exists():
             return path
         with tempfile.NamedTemporaryFile(dir=path.parent) as partial:
-            await _copy(files, file, partial)
-            partial.flush()
+            await files.copy_to(file, Path(partial.name))
             with suppress(FileExistsError):
                 os.link(partial.name, path)
     except OSError as error:
@@ -93,16 +90,6 @@ def trim_cache(cache_dir: Path, limit: int = MAX_CACHE_BYTES) -> None:
         total -= size
         with suppress(OSError):
             folder.parent.rmdir()
-
-
-async def _copy(files: ThreadFiles, file: StoredFile, target: IO[bytes]) -> None:
-    if file.size <= _SMALL_BYTES:
-        target.write(await files.read(file))
-        return
-    # One thread writes the chunks in order while the next are fetched.
-    with ThreadPoolExecutor(1) as writer:
-        writes = [writer.submit(target.write, chunk) async for chunk in files.chunks(file)]
-        await asyncio.gather(*map(asyncio.wrap_future, writes))
 
 
 def _thread_folder(cache_dir: Path, thread_id: str) -> Path:

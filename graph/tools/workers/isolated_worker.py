@@ -14,6 +14,7 @@ from graph.errors import ToolError
 
 LENGTH = struct.Struct("!Q")
 _PR_SET_PDEATHSIG = 1
+_MAX_REFUSAL_CHARS = 20_000
 
 
 def serve(descriptor: int) -> None:
@@ -39,6 +40,6 @@ def _answer(call: bytes) -> bytes:
         function, arguments = pickle.loads(call)
         return pickle.dumps(("returned", function(*arguments)))
     except ToolError as error:
-        return pickle.dumps(("refused", str(error)))
+        return pickle.dumps(("refused", str(error)[:_MAX_REFUSAL_CHARS]))
     except BaseException as error:  # A panic in a Rust library is no `Exception`.
         return pickle.dumps(("failed", f"{type(error).__name__}: {error}"[:500]))

@@ -14,21 +14,22 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, nullcontext, suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple, cast
 
 import psutil
 
 from graph.errors import ToolError
+from graph.tools.workers.fair_share import FairShare
 from graph.tools.workers.isolated_worker import LENGTH
 
 Result = TypeVar("Result")
 Parameters = TypeVarTuple("Parameters")
 
 MAX_WORKERS = 8
-MAX_HEAVY_CALLS = 4
+MAX_HEAVY_CALLS = 5
 _WARM_WORKERS = 2
 _WARM_MEMORY_MB = 400
 _CHECK_SECONDS = 0.02
@@ -41,13 +42,18 @@ _START = (
     "from graph.tools.workers.isolated_worker import serve; serve(int(sys.argv[2]))"
 )
 
+_workers = FairShare(MAX_WORKERS)
+_heavy_calls = FairShare(MAX_HEAVY_CALLS)
+_brisk_calls = FairShare(_WARM_WORKERS)
+_idle: list["_Worker"] = []
+
 
 @dataclass(frozen=True)
 class Caps:
     seconds: float = 120
     memory_mb: int = 2048
     heavy: bool = True
-    """Heavy calls may fill only half of the workers, so light ones never wait for them."""
+    """Heavy calls may fill only some of the workers, which leaves the rest for light ones."""
 
 
 async def run_isolated(
@@ -60,18 +66,20 @@ async def run_isolated(
     """
     caps = caps or Caps()
     request = pickle.dumps((caps.seconds, pickle.dumps((function, arguments))))
-    lanes = _lanes_of_this_loop()
-    async with lanes.heavy if caps.heavy else nullcontext():
-        with _Place(None if caps.heavy else lanes.brisk) as place:
-            await place.take()
-            async with lanes.workers:
-                worker = _warm_worker() or _Worker()
-                try:
-                    outcome, value = await worker.call(request, what, caps, place.leave)
-                except BaseException:
-                    worker.kill()
-                    raise
-                _keep_or_kill(worker, is_sound=outcome != "failed")
+    async with (
+        _heavy_calls.slot() if caps.heavy else nullcontext(),
+        _workers.slot(),
+        AsyncExitStack() as brisk,
+    ):
+        if not caps.heavy:
+            await brisk.enter_async_context(_brisk_calls.slot())
+        worker = _warm_worker() or _Worker()
+        try:
+            outcome, value = await worker.call(request, what, caps, when_slow=brisk.aclose)
+        except BaseException:
+            worker.kill()
+            raise
+        _keep_or_kill(worker, is_sound=outcome != "failed")
     if outcome == "refused":
         raise ToolError(value)
     if outcome == "failed":
@@ -98,7 +106,7 @@ class _Worker:
         self._socket.setblocking(False)
 
     async def call(
-        self, request: bytes, what: str, caps: Caps, when_slow: Callable[[], None]
+        self, request: bytes, what: str, caps: Caps, when_slow: Callable[[], Awaitable[None]]
     ) -> tuple[str, Any]:
         too_slow = ToolError(f"{what} was stopped at the limit of {caps.seconds:g} seconds.")
         exchange = asyncio.create_task(self._exchange(request))
@@ -113,7 +121,7 @@ class _Worker:
                 if elapsed > caps.seconds:
                     raise too_slow
                 if elapsed > _BRISK_SECONDS:
-                    when_slow()
+                    await when_slow()
             return exchange.result()
         except (EOFError, OSError):
             self.kill()
@@ -152,48 +160,6 @@ class _Worker:
             self.process.kill()
         self._socket.close()
         self.process.wait()
-
-
-@dataclass(frozen=True)
-class _Lanes:
-    workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_WORKERS))
-    heavy: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_HEAVY_CALLS))
-    brisk: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
-
-
-class _Place:
-    """A place in a lane, which may be left early."""
-
-    def __init__(self, lane: asyncio.Semaphore | None) -> None:
-        self._lane, self._is_held = lane, False
-
-    async def take(self) -> None:
-        if self._lane:
-            self._is_held = await self._lane.acquire()
-
-    def leave(self) -> None:
-        if self._lane and self._is_held:
-            self._is_held = False
-            self._lane.release()
-
-    def __enter__(self) -> "_Place":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.leave()
-
-
-_lanes: dict[asyncio.AbstractEventLoop, _Lanes] = {}
-_idle: list[_Worker] = []
-
-
-def _lanes_of_this_loop() -> _Lanes:
-    loop = asyncio.get_running_loop()
-    if loop not in _lanes:
-        for closed in [other for other in _lanes if other.is_closed()]:
-            del _lanes[closed]
-        _lanes[loop] = _Lanes()
-    return _lanes[loop]
 
 
 def _warm_worker() -> _Worker | None:

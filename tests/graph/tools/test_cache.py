@@ -5,7 +5,10 @@ from graph.tools.files.cache import cached_path, trim_cache
 
 async def test_a_copy_is_whole_and_private(files, tmp_path):
     content = os.urandom(2_500_000)
-    path = await cached_path(tmp_path / "cache", files, await files.add("../a.bin", content))
+    (tmp_path / "original").write_bytes(content)
+    stored = await files.add_path("../a.bin", tmp_path / "original")
+    assert await files.add("../a.bin", content) == stored
+    path = await cached_path(tmp_path / "cache", files, stored)
     assert path.read_bytes() == content
     assert [part.stat().st_mode & 0o077 for part in (path, *path.parents[:4])] == [0] * 5
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from graph.errors import ToolError
+from graph.tools.workers.fair_share import current_person
 from graph.tools.workers.isolation import MAX_WORKERS, Caps, run_isolated, stop_idle_workers
 from tests.support.waiting import eventually
 
@@ -88,11 +89,14 @@ async def test_a_busy_worker_dies_with_the_bot(tmp_path):
     await eventually(lambda: has_ended(worker))
 
 
-async def test_heavy_calls_leave_room_for_light_ones():
-    heavy = [asyncio.create_task(run_isolated(time.sleep, 99, what="A parse")) for _ in range(MAX_WORKERS)]
+@pytest.mark.parametrize(("asker", "is_heavy"), [("flooder", False), ("newcomer", True)])
+async def test_a_flood_of_heavy_calls_leaves_room_for_light_ones_and_for_other_people(asker, is_heavy):
+    current_person.set("flooder")
+    flood = [asyncio.create_task(run_isolated(time.sleep, 99, what="A parse")) for _ in range(MAX_WORKERS)]
     await asyncio.sleep(0)
-    assert await run_isolated(abs, -1, what="A query", caps=Caps(heavy=False)) == 1
-    assert not any(call.done() for call in heavy)
-    for call in heavy:
+    current_person.set(asker)
+    assert await run_isolated(abs, -1, what="A query", caps=Caps(heavy=is_heavy)) == 1
+    assert not any(call.done() for call in flood)
+    for call in flood:
         call.cancel()
-    await asyncio.wait(heavy)
+    await asyncio.wait(flood)
