@@ -7,9 +7,8 @@ from zipfile import BadZipFile, ZipFile
 from graph.errors import ToolError
 from graph.tools.documents.document import Document, paginate
 from graph.tools.documents.docx_reader import read_docx
+from graph.tools.files.decoding import decode
 from graph.tools.files.images import image_type
-from graph.tools.tables.reading.cells import Unreadable
-from graph.tools.tables.reading.encodings import as_utf8
 
 _READABLE = "I can read PDF, DOCX, Markdown, text and source code."
 _WORD_SUFFIXES = (".docx", ".docm", ".dotx")
@@ -65,12 +64,11 @@ def _why_unreadable(path: Path, head: bytes, suffix: str) -> str | None:
 
 
 def _read_text(path: Path, name: str) -> Document:
-    guesses: list[str] = []
-    try:
-        text = as_utf8(path.read_bytes(), guesses).decode()
-    except Unreadable:
-        raise ToolError(f"{name} is in a format that is not supported, or is corrupt. {_READABLE}") from None
+    decoded = decode(path.read_bytes())
+    text = decoded.text
+    if decoded.is_binary:
+        raise ToolError(f"{name} is in a format that is not supported, or is corrupt. {_READABLE}")
     if not text.strip():
         raise ToolError(f"{name} is empty.")
     pages = paginate(text.replace("\r\n", "\n").replace("\r", "\n"))
-    return Document(name, pages, gap=f"{name}: {' '.join(guesses)}" if guesses else "")
+    return Document(name, pages, gap=f"{name}: {decoded.warning}" if decoded.warning else "")

@@ -11,6 +11,8 @@ import duckdb
 
 from graph.errors import ToolError
 from graph.text import shorten, storable
+from graph.tools.files.decoding import decode
+from graph.tools.files.types import file_type
 from graph.tools.results.table import cell_text
 from graph.tools.tables.engine import Session, open_session
 from graph.tools.tables.manifest import Manifest, ParsedTable, Remarks
@@ -18,20 +20,12 @@ from graph.tools.tables.query import first_rows, parquet
 from graph.tools.tables.reading.cells import Grid, Unreadable, check_width
 from graph.tools.tables.reading.convert import convert_grid
 from graph.tools.tables.reading.delimited import NO_DELIMITER, find_delimiter, read_delimited
-from graph.tools.tables.reading.encodings import as_utf8
 from graph.tools.tables.reading.records import read_json
 
 MAX_TABLES = 200
 _SAMPLE_ROWS = 3
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WEB_PAGE = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|table)\b", re.IGNORECASE)
 _JSON_START = re.compile(rb'\s*(\[\s*)*\{\s*"')
-_OTHER_FORMATS = {
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"\x1f\x8b": "compressed",
-}
 
 
 def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
@@ -77,7 +71,10 @@ def _read_tables(
             "it is a web page. If it is Slack's sign-in page, the app lacks the files:read scope;"
             " otherwise open it and save it as xlsx or CSV."
         )
-    if content.startswith(_WORKBOOK_STARTS):
+    kind, decoded = file_type(content), decode(content)
+    if kind in ("xlsx", "xls", "ods", "zip") or (
+        decoded.is_binary and suffix.startswith(".xls") and not kind
+    ):
         from graph.tools.tables.reading.workbook import read_workbook
 
         return _store_all(read_workbook(source, name, warnings), source.parent, session)
@@ -86,18 +83,22 @@ def _read_tables(
             return [_describe(session.scratch.admit(source, "table.parquet"), source.name, session)]
         except duckdb.Error:
             raise Unreadable("it is corrupt, encrypted or not Parquet. Export it again.") from None
-    for start, kind in _OTHER_FORMATS.items():
-        if content.startswith(start):
-            raise Unreadable(f"despite its name it is {kind}. Share the table as CSV or xlsx.")
+    if kind == "pdf" or (kind and decoded.is_binary):
+        raise Unreadable(f"despite its name it is a {kind.upper()} file. Share the table as CSV or xlsx.")
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".ods") or (suffix == ".xls" and content.startswith(b"<?xml")):
         raise Unreadable("it is corrupt, or is not a workbook. Save it again as xlsx or CSV.")
-    text = as_utf8(content, warnings)
+    if decoded.is_binary:
+        raise Unreadable(
+            "it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8 CSV or xlsx."
+        )
+    warnings += filter(None, [decoded.warning])
+    text = decoded.text.encode()
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text[:1_024]):
         return _store_all(read_json(text.decode(), warnings), source.parent, session)
     if (may_be_prose or suffix == ".xls") and not _is_evidently_delimited(text):
         raise Unreadable("it is corrupt, or is not a workbook. Save it again as xlsx or CSV.")
     target = session.scratch.path / "table-0.parquet"
-    grid = read_delimited(text, source if text is content else None, session, target)
+    grid = read_delimited(text, source if text == content else None, session, target)
     return [_store(grid, target, source.parent, session)]
 
 

@@ -11,8 +11,6 @@ from tests.support.documents import pdf, word
 TEXTS = [
     ("utf-8-sig", "价格 ✓"),
     ("utf-16", "价格 ✓"),
-    ("utf-16-le", "Minutes: 价格 is high."),
-    ("utf-32", "价格 ✓"),
     ("cp1252", "Größe – “groß”, 12 € … naïve façade, año"),
     ("gbk", "# 计算总价\ndef total(items):\n    return sum(items)  # 含税"),
     ("big5", "會議紀要：客戶認為價格偏高，希望下個季度提供折扣。"),

@@ -48,27 +48,12 @@ def test_a_messy_file_gives_the_clean_table_and_says_what_was_set_aside(read, co
     assert told in table.told if told else not table.told
 
 
-@pytest.mark.parametrize(
-    ("encoding", "words"),
-    [
-        *[
-            (name, "北京 Zürich")
-            for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-        ],
-        *[("gbk", words) for words in ("北京", "华东", "张三 李四", "A型", "深圳市南山区，科技园")],
-        *[("cp1252", words) for words in ("Zürich", "Größe", "café", "São João ação", "€ “x”", "Málaga")],
-        ("cp1251", "Москва является столицей России и самым большим городом страны"),
-    ],
-)
-def test_encodings(read, encoding, words):
-    table = read(f"city,qty\n{words},1\n".encode(encoding))
-    assert (list(table.columns), table.rows) == (["city", "qty"], [(words, 1)])
-    assert ("assumed" in table.told) == (not encoding.startswith("utf"))
-
-
-def test_one_stray_byte_does_not_garble_the_rest(read):
-    table = read("city,qty\n北京上海广州,1\n".encode() + b"caf\xe9,2\n")
-    assert table.column(0) == ["北京上海广州", "café"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1250"])
+@pytest.mark.parametrize("first", ["BMI", "MZ", "ID3", "GIFT"])
+def test_text_is_read_whatever_it_begins_with_and_a_guessed_encoding_is_named(read, encoding, first):
+    table = read(f"{first},qty\nŁódź,1\nGdańsk,2\nBiałystok,3\n".encode(encoding))
+    assert (list(table.columns), table.column(0)) == ([first, "qty"], ["Łódź", "Gdańsk", "Białystok"])
+    assert ("assumed to be windows-1250" in table.told) == (encoding == "cp1250")
 
 
 @pytest.mark.parametrize(

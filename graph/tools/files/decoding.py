@@ -1,0 +1,42 @@
+"""Turn bytes into text, as a browser does."""
+
+import io
+from dataclasses import dataclass
+from itertools import filterfalse, islice
+
+import chardetng_py
+import webencodings
+
+_SAMPLE_LINES = 2_000
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    encoding: str
+
+    @property
+    def is_binary(self) -> bool:
+        """Any bytes can be decoded, but text holds next to no NULs."""
+        return self.text.count("\0", 0, 4_096) > 2
+
+    @property
+    def warning(self) -> str | None:
+        """What the thread must be told before it relies on the text."""
+        if not self.encoding.startswith("utf-"):
+            return (
+                f"The text is not UTF-8, and was assumed to be {self.encoding}."
+                " If letters look wrong, save it as UTF-8."
+            )
+        if "\ufffd" in self.text:
+            return "Some characters are damaged, and show as \ufffd."
+        return None
+
+
+def decode(content: bytes) -> Decoded:
+    # The detector takes a second for every few megabytes, and lines of ASCII tell it nothing.
+    sample = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(content)), _SAMPLE_LINES))
+    # The two libraries name Thai differently.
+    label = chardetng_py.detect(sample, allow_utf8=True).replace("cp874", "windows-874")
+    text, encoding = webencodings.decode(content, label)
+    return Decoded(text, encoding.name)
