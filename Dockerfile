@@ -21,10 +21,11 @@ RUN uv sync --locked --no-dev --no-editable
 FROM python:3.13-slim
 
 # Without the font, Chinese, Japanese and Korean labels in charts are boxes.
-# Its version is not pinned, because Debian keeps only the current one.
+# Without libseccomp, run_python falls back to a sandbox that has no pandas.
+# Versions are not pinned, because Debian keeps only the current one.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends fonts-wqy-microhei \
+    && apt-get install --yes --no-install-recommends fonts-wqy-microhei libseccomp2 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home tower \
     && install --directory --owner tower --group tower --mode 700 /data

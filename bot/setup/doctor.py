@@ -19,6 +19,7 @@ from graph.errors import SetupError
 from graph.text.secrets import redact
 from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
+from graph.tools.python import sandbox_in_force
 from graph.tools.toolbox import Toolbox, open_toolbox
 
 Check = Callable[[], Awaitable[str]]
@@ -51,6 +52,7 @@ async def examine() -> AsyncIterator[Finding]:
     yield await _run("Transport", partial(check_transport, settings))
     yield await _run("Database", partial(_check_database, settings))
     yield await _run("Email", partial(_check_email, settings))
+    yield await _run("Sandbox", _check_sandbox)
     async for finding in _examine_team(settings):
         yield finding
 
@@ -119,6 +121,13 @@ async def _check_email(settings: Settings) -> str:
         return "off, since SMTP_URL is not set"
     await check_smtp(url)
     return f"the server answers; mail is from {settings.smtp_from}"
+
+
+async def _check_sandbox() -> str:
+    sandbox = await asyncio.to_thread(sandbox_in_force)
+    if reason := sandbox.fallback_reason:
+        return f"{sandbox.name}, because {reason}. For pandas, use Linux 5.13 or later with libseccomp."
+    return sandbox.name
 
 
 async def _check_data(name: str, url_env: str) -> str:

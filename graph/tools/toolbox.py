@@ -30,7 +30,7 @@ class Toolbox:
         self._server_names = tuple(config.mcp)
         self._imported = {reference: import_tool(reference) for reference in python_references(config)}
         self._local = [
-            *python_tools(),
+            *python_tools(environment),
             *table_tools(environment),
             *database_tools(config),
             *document_tools(environment),

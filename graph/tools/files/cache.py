@@ -1,15 +1,19 @@
 """Local copies of threads' files, and whatever is made from them. All of it can be rebuilt.
 
-Each file has a folder, `threads/<thread>/<file>/`, which is removed as a whole.
+Each file has a folder, `threads/<thread>/<file>/`, which is removed as a whole. So has each run of
+code, for as long as it lasts.
 """
 
 import asyncio
+import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+import uuid
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -51,10 +55,23 @@ def file_folder(cache_dir: Path, thread_id: str, file: StoredFile) -> Path:
     try:
         os.utime(folder)
     except FileNotFoundError:
-        cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for level in (folder.parent.parent, folder.parent, folder):
-            level.mkdir(mode=0o700, exist_ok=True)
+        _create(cache_dir, folder)
     return folder
+
+
+@asynccontextmanager
+async def run_folder(cache_dir: Path, thread_id: str) -> AsyncIterator[Path]:
+    """An empty folder for one run of code. If the bot is killed, the next erasing removes it."""
+    folder = _thread_folder(cache_dir, thread_id) / f"run-{uuid.uuid4().hex}"
+    _create(cache_dir, folder)
+    # The lock ends with the process, which tells an abandoned folder from one in use.
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield folder
+    finally:
+        os.close(lock)
+        await asyncio.to_thread(_remove, folder)
 
 
 def erase_deleted(cache_dir: Path, thread_id: str, remaining: Iterable[StoredFile]) -> None:
@@ -62,11 +79,13 @@ def erase_deleted(cache_dir: Path, thread_id: str, remaining: Iterable[StoredFil
     kept = {_folder_name(file) for file in remaining}
     for folder in _children(_thread_folder(cache_dir, thread_id)):
         if folder.name not in kept:
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
 
 
 def erase_cached(cache_dir: Path, thread_id: str) -> None:
-    shutil.rmtree(_thread_folder(cache_dir, thread_id), ignore_errors=True)
+    erase_deleted(cache_dir, thread_id, [])
+    with suppress(OSError):
+        _thread_folder(cache_dir, thread_id).rmdir()
     sweep_scratch(cache_dir)
 
 
@@ -86,10 +105,29 @@ def trim_cache(cache_dir: Path, limit: int = MAX_CACHE_BYTES) -> None:
     for used, size, folder in sorted(folders):
         if total <= limit or used > time.time() - _IN_USE_SECONDS:
             return
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
         total -= size
         with suppress(OSError):
             folder.parent.rmdir()
+
+
+def _create(cache_dir: Path, folder: Path) -> None:
+    cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for level in (folder.parent.parent, folder.parent, folder):
+        level.mkdir(mode=0o700, exist_ok=True)
+
+
+def _remove(folder: Path) -> None:
+    """Remove a folder, unless code is running in it."""
+    with suppress(OSError):
+        lock = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder, ignore_errors=True)
+        except RecursionError:  # Code can nest folders deeper than `rmtree` goes.
+            subprocess.run(["rm", "-rf", folder], capture_output=True)
+        finally:
+            os.close(lock)
 
 
 def _thread_folder(cache_dir: Path, thread_id: str) -> Path:

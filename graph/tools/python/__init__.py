@@ -1,25 +1,23 @@
-"""`run_python`: code that a model wrote runs in a sandbox, and never on the host."""
+"""`run_python`: code that a model wrote runs in a sandbox, and never unconfined."""
 
 import asyncio
-import sys
+from contextlib import suppress
 
+from graph.environment import Environment
 from graph.errors import ToolError
-from graph.text import shorten, storable
-from graph.tools.python.folder import folder_for
-from graph.tools.python.sandbox import Limits
+from graph.text import storable
+from graph.tools.files.cache import run_folder
+from graph.tools.python.inputs import copy_inputs
+from graph.tools.python.outputs import MAX_SHARED_FILES, share_outputs, written_files
+from graph.tools.python.sandbox import Sandbox
+from graph.tools.python.selection import sandbox_in_force
 from graph.tools.tool import Tool, ToolContext
+from graph.tools.workers.fair_share import FairShare
 from graph.turn import Arguments
 
-if sys.version_info >= (3, 12):
-    from graph.tools.python.eryx import SANDBOX
-else:
-    from graph.tools.python.monty import SANDBOX
+__all__ = ["python_tools", "sandbox_in_force"]
 
-__all__ = ["python_tools"]
-
-# Fewer than the heavy lane of `isolation` has, so endless loops cannot hold up the reading of files.
-MAX_RUNS_AT_ONCE = 3
-_MAX_ERROR_CHARS = 6_000
+MAX_RUNS_AT_ONCE = 4
 _SCHEMA = {
     "type": "object",
     "properties": {"code": {"type": "string", "description": "A whole script. Print what you want to see."}},
@@ -28,33 +26,38 @@ _SCHEMA = {
 }
 
 
-def python_tools(limits: Limits | None = None) -> list[Tool]:
-    limits = limits or Limits()
-    places = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
+def python_tools(environment: Environment, sandbox: Sandbox | None = None) -> list[Tool]:
+    sandbox = sandbox or sandbox_in_force()
+    limits, cache_dir, runs = sandbox.limits, environment.cache_dir, FairShare(MAX_RUNS_AT_ONCE)
 
     async def run(arguments: Arguments, desk: ToolContext) -> str:
         code = storable(arguments["code"])
-        async with places, folder_for(code, desk.files) as folder:
-            outcome = await SANDBOX.run(code, folder.path, limits)
-        parts = [*folder.notes, outcome.output.rstrip(), _explain(outcome.error or "", limits)]
-        report = storable("\n".join(part for part in parts if part))
-        if outcome.error is not None:
-            raise ToolError(report)
-        return report or "The code ran without error and printed nothing."
+        async with runs.slot(), run_folder(cache_dir, desk.files.thread_id) as home:
+            folder = home / "work"
+            folder.mkdir()
+            inputs = await copy_inputs(code, desk.files, cache_dir, folder, limits.input_mb)
+            outcome = await sandbox.run(code, folder, limits)
+            if outcome.error is None:
+                notes = await share_outputs(folder, inputs, desk)
+                report = _lines(inputs.note, outcome.output, *notes)
+                return report or "The code ran without error and printed nothing."
+            notes = [outcome.error]
+            if "MemoryError" in outcome.error.rstrip().rpartition("\n")[2]:
+                notes.append(f"A run may use {limits.memory_mb:,} MB of memory.")
+            with suppress(OSError):
+                if await asyncio.to_thread(written_files, folder, inputs):
+                    notes.append("The files that this run wrote were not kept.")
+            raise ToolError(_lines(inputs.note, outcome.output, *notes))
 
     description = (
         "Run Python in a sandbox and get what it prints. Each run starts afresh. This thread's files are in "
-        "the working directory: open() them by name, or import the .py ones. There is no network, and a run "
-        f"may take {limits.seconds:g} seconds and {limits.memory_mb} MB. {SANDBOX.abilities}"
+        "the working directory: open them by name, or import the .py ones. If the run succeeds, up to "
+        f"{MAX_SHARED_FILES} files that it wrote there are kept and shared in the thread. There is no "
+        f"network, and a run may take {limits.seconds:g} seconds and {limits.memory_mb:,} MB. "
+        f"{sandbox.abilities}"
     )
     return [Tool("run_python", description, _SCHEMA, run, evidence="code")]
 
 
-def _explain(error: str, limits: Limits) -> str:
-    error = error.rstrip()
-    if "MemoryError" in error.rpartition("\n")[2]:
-        error += f"\nA run may use {limits.memory_mb} MB of memory."
-    if len(error) <= _MAX_ERROR_CHARS:
-        return error
-    # A traceback names the exception last.
-    return shorten(error, _MAX_ERROR_CHARS // 2) + error[-_MAX_ERROR_CHARS // 2 :]
+def _lines(*parts: str) -> str:
+    return storable("\n".join(part.rstrip() for part in parts if part.strip()))

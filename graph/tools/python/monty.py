@@ -1,4 +1,4 @@
-"""The sandbox on Python 3.11: Monty, an interpreter for a subset of Python, in its own process."""
+"""The fallback on Python 3.11: Monty, an interpreter for a subset of Python, in its own process."""
 
 import ast
 import asyncio
@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 from graph.tools.files.sizes import MB
-from graph.tools.python.sandbox import WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
+from graph.tools.python.guest import cut_error
+from graph.tools.python.sandbox import FALLBACK_LIMITS, WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
+from graph.tools.workers.isolation import Caps, run_isolated
 
 # Monty is installed only here. The assertion also tells mypy to skip the file elsewhere.
 assert sys.version_info < (3, 12)
@@ -19,9 +21,20 @@ _ABILITIES = (
     "a function. Generator expressions run eagerly. Write tests as plain assert statements. If code fails "
     "only for lack of one of these, say that it could not be run here, not that it is wrong."
 )
+_RUNTIME_SECONDS = 30
 
 
 async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
+    # Monty hands over an exception's message whole, however long, so a worker receives it and cuts it.
+    caps = Caps(seconds=limits.seconds + _RUNTIME_SECONDS)
+    return await run_isolated(_execute, code, folder, limits, what="The code", caps=caps)
+
+
+def _execute(code: str, folder: Path, limits: Limits) -> Outcome:
+    return asyncio.run(_interpret(code, folder, limits))
+
+
+async def _interpret(code: str, folder: Path, limits: Limits) -> Outcome:
     import pydantic_monty as monty
 
     output = Output()
@@ -32,7 +45,7 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
     files = monty.MountDir(
         host_path=folder,
         virtual_path=WORKING_DIRECTORY,
-        mode="overlay",
+        mode="read-write",
         write_bytes_limit=limits.written_mb * MB,
     )
     # Monty's own clock ends the worker even if the bot has died, but does not count sleep.
@@ -52,9 +65,9 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
     except TimeoutError:
         return Outcome(str(output), limits.out_of_time)
     except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-        return Outcome(str(output), error.display())
+        return Outcome(str(output), cut_error(error.display()))
     except monty.MontyError as error:
-        return Outcome(str(output), f"The sandbox gave up: {error}")
+        return Outcome(str(output), cut_error(f"The sandbox gave up: {error}"))
     return Outcome(str(output))
 
 
@@ -72,4 +85,4 @@ def _printing_last_value(code: str) -> str:
     return b"".join(lines).decode() + "\nif _ is not None:\n    print(repr(_))"
 
 
-SANDBOX = Sandbox(_ABILITIES, _run)
+SANDBOX = Sandbox("Monty, a subset of Python without pandas", _ABILITIES, _run, FALLBACK_LIMITS)

@@ -1,5 +1,6 @@
-"""What the two sandboxes have in common."""
+"""What the sandboxes have in common."""
 
+import codecs
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,16 @@ MAX_OUTPUT_CHARS = 20_000
 @dataclass(frozen=True)
 class Limits:
     seconds: float = 30
-    memory_mb: int = 256
-    written_mb: int = 64
+    memory_mb: int = 2048
+    input_mb: int = 500
+    written_mb: int = 500
 
     @property
     def out_of_time(self) -> str:
         return f"The code was stopped at the limit of {self.seconds:g} seconds."
+
+
+FALLBACK_LIMITS = Limits(memory_mb=256, input_mb=64, written_mb=64)
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Sandbox:
+    name: str
     abilities: str
     """What the model is told about the Python that it has."""
     run: Callable[[str, Path, Limits], Awaitable[Outcome]]
-    """Run code beside a folder's files. The code cannot change them, or see anything else."""
+    """Run code in a folder, and leave there what it writes. The folder's parent is for this run alone."""
+    limits: Limits
+    fallback_reason: str | None = None
+    """Why this one is in force instead of the native sandbox."""
 
 
 class Output:
@@ -39,6 +48,10 @@ class Output:
     def __init__(self) -> None:
         self._start = self._end = ""
         self._length = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def write_bytes(self, data: bytes) -> None:
+        self.write(self._decoder.decode(data))
 
     def write(self, text: str) -> None:
         half = MAX_OUTPUT_CHARS // 2

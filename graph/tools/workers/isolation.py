@@ -156,8 +156,10 @@ class _Worker:
             return 0
 
     def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            self.process.kill()
+        if self.process.poll() is None:
+            # The worker leads its own group, so this also ends any process that it started.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
         self._socket.close()
         self.process.wait()
 

@@ -75,6 +75,7 @@ async def test_a_healthy_set_up_passes_and_nothing_is_sent(environ, slack, model
         "Transport",
         "Database",
         "Email",
+        "Sandbox",
         "Config",
         "Model",
     ]
