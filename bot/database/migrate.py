@@ -6,6 +6,7 @@ left alone, so it can start beside a newer one during a rolling upgrade.
 
 import asyncio
 import hashlib
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -15,11 +16,15 @@ from importlib.resources.abc import Traversable
 import psycopg
 
 from bot.database.pool import connect
+from bot.queue.internals import queue_migrations, queue_schema
 from graph.errors import SetupError
 from graph.thread.postgres import Connection
 
 _LOCK = int.from_bytes(b"threadtw")
+_QUEUE_SCHEMA = "procrastinate/schema"
 _LANGGRAPH = "langgraph-checkpoint-postgres"
+_LANGGRAPH_TABLES = {"checkpoints": "checkpoint_migrations", "store": "store_migrations"}
+_CREATED = re.compile(r"^CREATE (?:TABLE|VIEW) (\w+)", re.MULTILINE)
 _LEDGER = """
     CREATE TABLE IF NOT EXISTS threadtower_migrations (
         name text PRIMARY KEY,
@@ -49,6 +54,7 @@ async def migrate(url: str) -> list[str]:
             return []
         async with _only_migrator(url):
             migrations = await pending(conn)
+            await refuse_taken_names(conn, migrations)
             for migration in migrations:
                 await _apply(conn, migration)
             return [migration.name for migration in migrations]
@@ -64,7 +70,7 @@ async def pending(conn: Connection) -> list[Migration]:
         raise SetupError(
             "The user in DATABASE_URL may not read Threadtower's tables: connect as their owner."
         ) from None
-    ours = _read(resources.files("migrations"))
+    ours = _read(resources.files("migrations").iterdir())
     for migration in ours:
         if applied.get(migration.name, migration.checksum) != migration.checksum:
             raise SetupError(
@@ -76,23 +82,36 @@ async def pending(conn: Connection) -> list[Migration]:
     return [migration for migration in wanted if migration.name not in applied]
 
 
+async def refuse_taken_names(conn: Connection, migrations: list[Migration]) -> None:
+    """Asked before anything is created, since LangGraph's migrations cannot be rolled back."""
+    if not any(migration.name == _QUEUE_SCHEMA for migration in migrations):
+        return
+    cursor = await conn.execute(
+        "SELECT relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace"
+        " WHERE nspname = current_schema()"
+    )
+    present = {row["relname"] for row in await cursor.fetchall()}
+    needed = {name for migration in migrations for name in _CREATED.findall(migration.sql or "")}
+    needed |= {table for table, ledger in _LANGGRAPH_TABLES.items() if ledger not in present}
+    if taken := ", ".join(sorted(needed & present)):
+        raise SetupError(
+            f"The database already has tables that Threadtower needs to create ({taken}), so nothing was "
+            "changed: give DATABASE_URL a database or a schema of its own, as docs/setup.md shows."
+        )
+
+
 def _queue_migrations(applied: Iterable[str]) -> list[Migration]:
-    folder = resources.files("procrastinate") / "sql"
-    migrations = _read(folder / "migrations", prefix="procrastinate/")
-    if "procrastinate/schema" not in applied:
-        schema = (folder / "schema.sql").read_text(encoding="utf-8")
-        return [Migration("procrastinate/schema", schema, tuple(migration.name for migration in migrations))]
-    # A "post" migration removes what the previous version's workers use, and they may still be running.
-    # New workers do without it, so it waits until the next upgrade.
-    while migrations and "_post_" in migrations[-1].name:
-        migrations.pop()
-    return migrations
+    is_upgrade = _QUEUE_SCHEMA in applied
+    migrations = _read(queue_migrations(is_upgrade=is_upgrade), prefix="procrastinate/")
+    if is_upgrade:
+        return migrations
+    return [Migration(_QUEUE_SCHEMA, queue_schema(), tuple(each.name for each in migrations))]
 
 
-def _read(folder: Traversable, prefix: str = "") -> list[Migration]:
+def _read(files: Iterable[Traversable], prefix: str = "") -> list[Migration]:
     return [
         Migration(prefix + file.name.removesuffix(".sql"), file.read_text(encoding="utf-8"))
-        for file in sorted(folder.iterdir(), key=lambda file: file.name)
+        for file in sorted(files, key=lambda file: file.name)
         if file.name.endswith(".sql")
     ]
 

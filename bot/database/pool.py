@@ -1,5 +1,6 @@
 """Connections: where the database is, and a pool that gets over a restart quickly."""
 
+import re
 import select
 import sys
 from collections.abc import AsyncIterator
@@ -25,6 +26,8 @@ _DEFAULT_OPTIONS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
 }
+# Hosted providers put this in their pooler's URL. It is no option of libpq's, which would refuse it.
+_POOLER_FLAG = re.compile(r"(?<=[?&])pgbouncer=(true|false)(?:&|$)")
 
 
 @asynccontextmanager
@@ -60,7 +63,7 @@ async def open_pool(url: str, *, size: int) -> AsyncIterator[Pool]:
         await pool.check()
 
     pool: Pool = Pool(
-        url,
+        _without_flag(url),
         kwargs={**connection_options(url), "row_factory": dict_row},
         configure=configure_connection,
         check=check,
@@ -78,7 +81,7 @@ async def open_pool(url: str, *, size: int) -> AsyncIterator[Pool]:
 
 async def connect(url: str) -> Connection:
     """One connection, set up like those of the pool."""
-    conn = await Connection.connect(url, row_factory=dict_row, **connection_options(url))
+    conn = await Connection.connect(_without_flag(url), row_factory=dict_row, **connection_options(url))
     try:
         await configure_connection(conn)
     except BaseException:
@@ -89,8 +92,13 @@ async def connect(url: str) -> Connection:
 
 def connection_options(url: str) -> dict[str, Any]:
     """Keyword arguments for psycopg's `connect`. What the URL itself sets is left alone."""
-    given = conninfo_to_dict(url)
-    return {name: value for name, value in _DEFAULT_OPTIONS.items() if name not in given}
+    given = conninfo_to_dict(_without_flag(url))
+    options = {name: value for name, value in _DEFAULT_OPTIONS.items() if name not in given}
+    return {**options, "prepare_threshold": None} if "true" in _POOLER_FLAG.findall(url) else options
+
+
+def _without_flag(url: str) -> str:
+    return _POOLER_FLAG.sub("", url)
 
 
 async def configure_connection(conn: psycopg.AsyncConnection[Any]) -> None:
@@ -116,7 +124,7 @@ def _has_input(conn: Connection) -> bool:
 
 def parse_database_url(url: str) -> dict[str, Any]:
     try:
-        parts = conninfo_to_dict(url)
+        parts = conninfo_to_dict(_without_flag(url))
     except (psycopg.ProgrammingError, UnicodeError):
         parts = {}
     # libpq's complaints quote the URL, and part of a password with a bare @ or / is taken for the address.

@@ -50,7 +50,7 @@ class Briefing:
                 """,
                 {"thread": run.thread_id, "refs": run.refs},
             )
-        files = await self._store_files(lease, [file for row in rows for file in row["files"]])
+        files = await self._store_files(lease, run, [file for row in rows for file in row["files"]])
         names = await self.directory.names(row["author"] for row in rows if not row["bot_name"])
         entries = [
             history.Entry(row["ts"], _speaker(row, names), await self._words(row, files)) for row in rows
@@ -76,7 +76,7 @@ class Briefing:
             text = f"Slack wouldn't let me read the earlier messages ({error}), so I'm going by what I have."
             await _tell(lease, "unread", text)
 
-    async def _store_files(self, lease: Lease, shared: list[dict[str, Any]]) -> dict[str, str]:
+    async def _store_files(self, lease: Lease, run: Run, shared: list[dict[str, Any]]) -> dict[str, str]:
         """Returns, by Slack's file id, what the model is told of each file."""
         files = ThreadFiles(lease.pool, lease.thread_id)
         notes = {}
@@ -84,8 +84,8 @@ class Briefing:
             try:
                 if place >= MOST_NEW_FILES:
                     raise Unreadable(f"I take only the latest {MOST_NEW_FILES} files at once. Share it again")
-                stored = await files.from_source(file["id"]) or await files.add(
-                    *await download(self.client, file), source=file["id"]
+                stored = await files.from_source(file["id"]) or await download(
+                    self.client, file, files, run.requester
                 )
                 notes[file["id"]] = f"[shared the file {stored.name}]"
             except Unreadable as cause:

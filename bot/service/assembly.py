@@ -22,6 +22,7 @@ from bot.intake.inbox import Inbox
 from bot.intake.socket_mode import socket_mode
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
+from bot.queue.activity import seldom_when_idle
 from bot.runs.admission import Admission
 from bot.runs.briefing import Briefing
 from bot.runs.controls import Controls
@@ -107,7 +108,7 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
             front.checks["socket"] = socket.is_connected
         await start(
             in_background(
-                repeat(keep_deadlines, every=1),
+                repeat(seldom_when_idle(keep_deadlines), every=1),
                 repeat(tidy_up, every=10 * 60),
                 repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),
             )

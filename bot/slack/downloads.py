@@ -1,32 +1,46 @@
 """Fetch a shared file, or say why not."""
 
-from typing import Any
+import asyncio
+import tempfile
+from typing import IO, Any
 
 import aiohttp
 from yarl import URL
 
 from bot.slack.client import SlackClient, SlackError, with_retry
-from graph.thread.files import MAX_FILE_BYTES
+from graph.thread.files import MAX_FILE_BYTES, StoredFile, ThreadFiles
+from graph.tools.workers.fair_share import FairShare
 
 _SLACK_FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
+_SIGNED_LINK_DOMAINS = (".slack-files.com", ".slack-edge.com")
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
-_MOST_REDIRECTS = 3
+_MOST_REDIRECTS = 4
 _DELETED = "it has been deleted"
 _TOO_LARGE = f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB. Share a smaller part of it"
 _SIGN_IN_PAGE = "Slack sent its sign-in page instead. An admin should give the app the files:read scope"
+
+_downloads = FairShare(32)
+# Storing a file holds one of the runs' database connections throughout.
+_stores = FairShare(4)
 
 
 class Unreadable(Exception):
     """The message completes the sentence "I couldn't read this file: ..."."""
 
 
-async def download(client: SlackClient, file: dict[str, Any]) -> tuple[str, bytes]:
-    """The file's name and content."""
+async def download(client: SlackClient, file: dict[str, Any], files: ThreadFiles, person: str) -> StoredFile:
+    """Store the file by way of the disk, so that a slow download holds no database connection."""
     try:
         if file.get("file_access") == "check_file_info":  # Slack Connect sends only a stub
             file = (await with_retry(lambda: client.files_info(file=file["id"])))["file"]
         url = _address_of(file)
-        return file.get("name") or file["id"], await with_retry(lambda: _fetch(client, url, file), seconds=15)
+        async with _downloads.slot(person):
+            with tempfile.TemporaryFile() as copy:
+                await with_retry(lambda: _fetch(client, url, file, copy), seconds=15)
+                async with _stores.slot(person):
+                    return await files.add_stream(file.get("name") or file["id"], copy, source=file["id"])
+    except OSError as error:
+        raise Unreadable(f"it could not be written to my disk ({error.strerror})") from None
     except SlackError as error:
         is_gone = error.code in {"file_deleted", "file_not_found"}
         cause = _DELETED if is_gone else f"Slack would not hand it over ({error}). Share it again"
@@ -45,20 +59,21 @@ def _address_of(file: dict[str, Any]) -> URL:
     return URL(address)
 
 
-async def _fetch(client: SlackClient, url: URL, file: dict[str, Any]) -> bytes:
-    headers = {"Authorization": f"Bearer {client.token}"}
+async def _fetch(client: SlackClient, url: URL, file: dict[str, Any], copy: IO[bytes]) -> None:
     if not _may_see_token(client, url):
         raise Unreadable("it is not hosted by Slack. Download it and share the file itself")
     try:
-        for _ in range(_MOST_REDIRECTS):
-            async with client.session.get(
-                url, headers=headers, allow_redirects=False, timeout=_TIMEOUT
-            ) as reply:
-                if "Location" not in reply.headers:
-                    return await _content_of(reply, file)
-                url = url.join(URL(reply.headers["Location"]))
-            if not _may_see_token(client, url):
-                break
+        # A session of its own, so that files never take the Web API's connections.
+        async with aiohttp.ClientSession(timeout=_TIMEOUT, proxy=client.proxy) as session:
+            for _ in range(_MOST_REDIRECTS):
+                headers = {"Authorization": f"Bearer {client.token}"} if _may_see_token(client, url) else {}
+                async with session.get(url, headers=headers, allow_redirects=False) as reply:
+                    if "Location" not in reply.headers:
+                        return await _save(reply, file, copy)
+                    # Quoting the link afresh would spoil its signature.
+                    url = url.join(URL(reply.headers["Location"], encoded=True))
+                if not (_may_see_token(client, url) or _is_signed_link(client, url)):
+                    break
     except (aiohttp.ClientError, TimeoutError):
         raise SlackError("no_reply", is_uncertain=True) from None
     raise Unreadable(_SIGN_IN_PAGE)
@@ -72,18 +87,23 @@ def _may_see_token(client: SlackClient, url: URL) -> bool:
     )
 
 
-async def _content_of(reply: aiohttp.ClientResponse, file: dict[str, Any]) -> bytes:
+def _is_signed_link(client: SlackClient, url: URL) -> bool:
+    is_slacks = f".{url.host}".endswith(_SIGNED_LINK_DOMAINS)
+    return is_slacks and url.scheme in ("https", URL(client.base_url).scheme)
+
+
+async def _save(reply: aiohttp.ClientResponse, file: dict[str, Any], copy: IO[bytes]) -> None:
     if reply.status in (404, 410):
         raise Unreadable(_DELETED)
     if reply.status != 200:
         raise SlackError(f"http_{reply.status}", is_uncertain=reply.status >= 500 or reply.status == 429)
-    chunks, size = [], 0
+    size = copy.seek(0)
+    copy.truncate()
     async for chunk in reply.content.iter_any():
         size += len(chunk)
         if size > MAX_FILE_BYTES:
             raise Unreadable(_TOO_LARGE)
-        chunks.append(chunk)
+        await asyncio.to_thread(copy.write, chunk)
     # A shared HTML file is HTML too, but has the size that Slack stated.
     if reply.content_type == "text/html" and size != file.get("size"):
         raise Unreadable(_SIGN_IN_PAGE)
-    return b"".join(chunks)

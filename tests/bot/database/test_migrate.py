@@ -54,13 +54,21 @@ async def test_a_changed_migration_is_refused(database_url):
         await migrate(database_url)
 
 
-async def test_a_failed_migration_leaves_nothing_half_done_and_can_be_run_again(empty_database_url):
-    await execute(empty_database_url, "CREATE TABLE files ()")
-    with pytest.raises(SetupError, match=r'0001_threads failed \(relation "files" already exists\)'):
+@pytest.mark.parametrize("table", ["files", "store"])
+async def test_a_taken_name_leaves_nothing_behind_and_a_schema_of_our_own_avoids_it(
+    empty_database_url, table
+):
+    await execute(empty_database_url, f"CREATE TABLE {table} ()")
+    with pytest.raises(SetupError, match=rf"needs to create \({table}\)"):
         await migrate(empty_database_url)
+    public = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+    assert await execute(empty_database_url, public) == [{"tablename": table}]
 
-    await execute(empty_database_url, "DROP TABLE files")
-    assert await migrate(empty_database_url) == OURS
+    await execute(
+        empty_database_url, f"CREATE ROLE {table}_bot LOGIN; CREATE SCHEMA AUTHORIZATION {table}_bot"
+    )
+    assert (await migrate(empty_database_url.replace("threadtower@", f"{table}_bot@")))[2:] == OURS
+    assert await execute(empty_database_url, public) == [{"tablename": table}]
 
 
 async def test_an_older_queue_schema_is_upgraded_but_keeps_what_old_workers_use(empty_database_url):

@@ -2,7 +2,6 @@ import socket
 from contextlib import AsyncExitStack
 
 import pytest
-from procrastinate import App, PsycopgConnector
 
 from bot.database.pool import connect, connection_options, database, open_pool, parse_database_url
 from bot.runtime.settings import Settings
@@ -52,17 +51,12 @@ async def test_the_pool_keeps_trying_through_a_long_outage(postgres_url):
         await eventually(lambda: pool.get_stats()["pool_available"])
 
 
-async def test_procrastinate_can_share_the_pool(pool):
-    app, done = App(connector=PsycopgConnector()), []
-
-    @app.task(name="note")
-    async def note():
-        done.append(True)
-
-    async with app.open_async(pool):
-        await note.defer_async()
-        await app.run_worker_async(wait=False, install_signal_handlers=False)
-    assert done == [True]
+@pytest.mark.parametrize("options", ["?pgbouncer=true&{}", "?{}&pgbouncer=true"])
+async def test_a_url_that_names_its_pooler_works_and_prepares_nothing(database_url, options):
+    address, _, others = database_url.partition("?")
+    settings = Settings(database_url=address + options.format(others))
+    async with database(settings) as url, open_pool(url, size=1) as pool, pool.connection() as conn:
+        assert conn.prepare_threshold is None
 
 
 def test_options_in_the_url_win():

@@ -93,9 +93,9 @@ async def test_one_persons_flood_does_not_starve_another(world):
     world.model.script = slow_specialist(release)
     async with world.bot("[limits]\nconcurrent_runs = 4"):
         flood = [await world.ask(f"work {number}") for number in range(8)]
-        await eventually(lambda: len(world.model.calls_by("code_agent")) == 3)
+        await eventually(lambda: len(world.model.calls_by("code_agent")) == 2)
         await world.answer(await world.ask("just one thing", by=world.colleague))
-        assert len(world.model.calls_by("code_agent")) == 3
+        assert len(world.model.calls_by("code_agent")) == 2
         release.set()
         await world.settled()
     assert [world.answers(root) for root in flood] == [["Worked."]] * 8
