@@ -12,6 +12,8 @@ def doctor() -> None:
         healthy = True
         async for finding in examine():
             mark = typer.style("ok  ", fg="green") if finding.passed else typer.style("FAIL", fg="red")
+            if finding.is_warning:
+                mark = typer.style("warn", fg="yellow")
             typer.echo(f"{mark}  {finding.subject:<9}  {finding.detail}")
             healthy &= finding.passed
         return healthy

@@ -80,6 +80,7 @@ def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Sett
             "tower_port": 0,
             "smtp_url": SecretStr(mailbox.url),
             "smtp_from": "tower@example.com",
+            **dict.fromkeys(("smtp_oauth_token_url", "smtp_oauth_client_id", "smtp_oauth_client_secret")),
         }
     )
 

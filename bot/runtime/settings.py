@@ -1,5 +1,6 @@
 """The environment, read in one place."""
 
+import io
 import os
 import re
 from pathlib import Path
@@ -7,11 +8,11 @@ from urllib.parse import SplitResult, urlsplit
 
 import platformdirs
 from dotenv.parser import parse_stream
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from graph.config.loading import load_config
-from graph.environment import Environment
+from graph.environment import Environment, OAuthClient
 from graph.errors import SetupError
 from graph.text.secrets import conceal, conceal_password
 
@@ -30,7 +31,10 @@ class Settings(BaseSettings):
     openai_api_key: SecretStr | None = None
     openai_base_url: str | None = None
     tower_model: str | None = None
-    database_url: SecretStr | None = None
+    # compose.yaml sets the second name, which leaves DATABASE_URL to the operator.
+    database_url: SecretStr | None = Field(
+        default=None, validation_alias=AliasChoices("database_url", "tower_default_database_url")
+    )
     tower_data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("threadtower"))
     tower_config: Path | None = None
     tower_host: str = "0.0.0.0"
@@ -38,6 +42,10 @@ class Settings(BaseSettings):
     tower_log_level: str = "INFO"
     smtp_url: SecretStr | None = None
     smtp_from: str | None = None
+    smtp_oauth_token_url: str | None = None
+    smtp_oauth_client_id: str | None = None
+    smtp_oauth_client_secret: SecretStr | None = None
+    smtp_oauth_scope: str = "https://outlook.office365.com/.default"
 
     @field_validator("tower_data_dir", "tower_config")
     @classmethod
@@ -60,7 +68,20 @@ class Settings(BaseSettings):
             api_key=reveal(self.openai_api_key),
             smtp_url=reveal(self.smtp_url),
             smtp_from=self.smtp_from,
+            smtp_oauth=self.smtp_oauth(),
         )
+
+    def smtp_oauth(self) -> OAuthClient | None:
+        url, client_id = self.smtp_oauth_token_url, self.smtp_oauth_client_id
+        secret = reveal(self.smtp_oauth_client_secret)
+        if not (url or client_id or secret):
+            return None
+        if not (url and client_id and secret and _split(url, ("https", "http"))):
+            raise SetupError(
+                "Signing in to the mail server with OAuth needs SMTP_OAUTH_CLIENT_ID, "
+                "SMTP_OAUTH_CLIENT_SECRET and a web address in SMTP_OAUTH_TOKEN_URL: set all three, or none."
+            )
+        return OAuthClient(url, client_id, secret, self.smtp_oauth_scope)
 
 
 def reveal(secret: SecretStr | None) -> str | None:
@@ -69,6 +90,8 @@ def reveal(secret: SecretStr | None) -> str | None:
 
 def load_settings() -> Settings:
     """Read the environment and `./.env`, and refuse values that cannot work."""
+    if os.environ.pop("TOWER_RAW_ENV", None):
+        _unquote_environment()
     _load_env_file(Path(".env"))
     for name, value in os.environ.items():
         if name.endswith("PASSWORD"):
@@ -165,6 +188,15 @@ def _load_env_file(path: Path) -> None:
             os.environ[name] = value
 
 
+def _unquote_environment() -> None:
+    """Compose passes on the values of `.env` as they are written, with their quotes and comments."""
+    for name, value in os.environ.items():
+        line = next(parse_stream(io.StringIO(f"_={value}")))
+        # Compose has read the password for its own Postgres, and both must agree.
+        if name != "PGPASSWORD" and line.value is not None:
+            os.environ[name] = line.value
+
+
 def _check_urls(settings: Settings) -> None:
     if not _split(settings.slack_api_url, ("http", "https")):
         raise SetupError("SLACK_API_URL is not a web address: write it like https://slack.com/api/.")
@@ -187,6 +219,7 @@ def _check_mail(settings: Settings) -> None:
             "SMTP_URL is not valid: write smtp://, smtp+starttls:// or smtps://, "
             "then USER:PASSWORD@HOST:PORT, with any /, ? or # in the password percent-encoded."
         )
+    settings.smtp_oauth()
     if not settings.smtp_from:
         raise SetupError(
             "SMTP_URL is set but SMTP_FROM is not: set it to the sender, like tower@example.com."

@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 
 import uvloop
 
@@ -53,12 +54,13 @@ _SHUTDOWN_SECONDS = 24
 async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]:
     """The whole bot. Leaving the block stops intake, drains runs to a checkpoint and flushes the outbox."""
     check_for_serving(settings)
-    environment, limits = settings.for_team(), config.limits
+    limits = config.limits
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
         client = await start(open_slack(reveal(settings.slack_bot_token), settings.slack_api_url))
         identity = await identify(client)
         directory = Directory(client, identity)
+        environment = replace(settings.for_team(), look_up_email=directory.look_up_email)
 
         url = await start(database(settings))
         await migrate(url)

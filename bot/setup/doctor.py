@@ -1,15 +1,16 @@
 """Try everything that `serve` depends on, through the code that `serve` itself uses."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bot.database.migrate import pending
+from bot.database.migrate import pending, refuse_taken_names
 from bot.database.pool import behind_pooler, connect, database
-from bot.runtime.settings import Settings, load_settings, reveal
+from bot.runtime.settings import Settings, load_settings
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from graph.config.loading import DEFAULT_PATH, load_config
@@ -23,7 +24,17 @@ from graph.tools.python import sandbox_in_force
 from graph.tools.toolbox import Toolbox, open_toolbox
 
 Check = Callable[[], Awaitable[str]]
-"""Returns what it found, or raises `SetupError` with the fix."""
+"""Returns what it found, or raises `SetupError` or `Caution` with the fix."""
+
+# Managed services give their master user no superuser flag, but these roles and the right to make more.
+_IS_ADMINISTRATOR = """
+    SELECT FROM pg_roles WHERE pg_has_role(oid, 'MEMBER') AND (rolcreaterole OR rolname IN (
+        'rds_superuser', 'cloudsqlsuperuser', 'alloydbsuperuser', 'azure_pg_admin', 'neon_superuser'))
+"""
+
+
+class Caution(Exception):
+    """It works, but is unwise."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Finding:
     subject: str
     passed: bool
     detail: str
+    is_warning: bool = False
 
 
 async def examine() -> AsyncIterator[Finding]:
@@ -77,6 +89,8 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
 async def _run(subject: str, check: Check) -> Finding:
     try:
         return Finding(subject, True, _one_line(await check()))
+    except Caution as caution:
+        return Finding(subject, True, _one_line(str(caution)), is_warning=True)
     except Exception as error:
         return _failure(subject, error)
 
@@ -101,8 +115,9 @@ async def _check_database(settings: Settings) -> str:
         place = "at DATABASE_URL" if settings.database_url else f"embedded in {settings.tower_data_dir}"
         facts = [f"Postgres {conn.info.server_version // 10000} {place}"]
         if await behind_pooler(conn):
-            facts.append("behind a pooler, which should be in session mode")
-        missing = len(await pending(conn))
+            facts.append("behind a pooler, for which transaction mode is best")
+        missing = await pending(conn)
+        await refuse_taken_names(conn, missing)
         cursor = await conn.execute(
             "SELECT current_setting('transaction_read_only')::boolean AS read_only,"
             " has_schema_privilege(current_schema(), 'CREATE') AS may_create"
@@ -112,15 +127,16 @@ async def _check_database(settings: Settings) -> str:
         raise SetupError("The database is read-only: point DATABASE_URL at the primary.")
     if missing and not access["may_create"]:
         raise SetupError("The user in DATABASE_URL may not create tables: make it the database's owner.")
-    facts.append(f"{missing} to migrate at start" if missing else "up to date")
+    facts.append(f"{len(missing)} to migrate at start" if missing else "up to date")
     return "; ".join(facts)
 
 
 async def _check_email(settings: Settings) -> str:
-    if not (url := reveal(settings.smtp_url)):
+    if not settings.smtp_url:
         return "off, since SMTP_URL is not set"
-    await check_smtp(url)
-    return f"the server answers; mail is from {settings.smtp_from}"
+    if warning := await check_smtp(settings.for_team()):
+        raise Caution(warning)
+    return f"the server accepts mail from {settings.smtp_from}"
 
 
 async def _check_sandbox() -> str:
@@ -132,6 +148,13 @@ async def _check_sandbox() -> str:
 
 async def _check_data(name: str, url_env: str) -> str:
     await check_database(name, url_env)
+    if (url := os.environ[url_env].strip()).startswith(("postgres", "host=", "dbname=")):
+        async with await connect(url) as conn:
+            if (await conn.execute(_IS_ADMINISTRATOR)).rowcount:
+                raise Caution(
+                    f"The role for the database {name} can administer the server, as a master user does: "
+                    f"put a role in {url_env} that has only the tables it needs."
+                )
     return f"the database {name} answers, and its role is no superuser"
 
 

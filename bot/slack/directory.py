@@ -8,6 +8,7 @@ from async_lru import alru_cache
 
 from bot.slack import markup
 from bot.slack.client import Identity, SlackClient, SlackError, pages, with_retry
+from graph.errors import ToolError
 from graph.text import storable
 
 # A message that mentions more people than this is a list, and their ids will do.
@@ -24,6 +25,8 @@ class Person:
     is_external: bool = False
     is_bot: bool = False
     is_deactivated: bool = False
+    email: str | None = None
+    """Slack gives it only to an app that has the users:read.email scope."""
 
     @property
     def is_full_member(self) -> bool:
@@ -52,6 +55,21 @@ class Directory:
         if user_id.startswith("B"):  # a bot that has no user
             return Person(user_id, user_id, is_bot=True)
         return self._to_person((await self._client.users_info(user=user_id))["user"])
+
+    async def look_up_email(self, user_id: str) -> tuple[str, str]:
+        """A person's name and address."""
+        try:
+            person = await with_retry(lambda: self.current_person(user_id), seconds=2)
+        except SlackError as error:
+            raise ToolError(f"Slack would not say who {user_id} is ({error}). Ask for the address.") from None
+        if person.is_bot or person.is_deactivated:
+            raise ToolError(f"{person.name} is a bot or has been deactivated, and has no address to use.")
+        if not person.email:
+            raise ToolError(
+                f"Slack gives no email address for {person.name}. Ask for the address, "
+                "or have an admin give the app the users:read.email scope."
+            )
+        return person.name, person.email
 
     async def current_group(self, group_id: str) -> frozenset[str]:
         return frozenset((await self._client.usergroups_users_list(usergroup=group_id))["users"] or ())
@@ -116,4 +134,5 @@ class Directory:
             is_external=bool(user.get("is_stranger")) or not is_colleague,
             is_bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
             is_deactivated=bool(user.get("deleted")),
+            email=profile.get("email") or None,
         )

@@ -122,3 +122,20 @@ def test_every_variable_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "setup.md").read_text()
     documented = set(re.findall(r"^\| `([A-Z_]+)` \|", page, re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_values_that_compose_passes_raw_are_read_as_the_file_would_be(environ):
+    bundled, own = "postgresql://threadtower@postgres/threadtower", "postgresql://me:pa$word@db/tower"
+    environ.update(
+        TOWER_RAW_ENV="1",
+        TOWER_DEFAULT_DATABASE_URL=bundled,
+        SMTP_FROM='"Tower <tower@example.com>"',
+        TOWER_MODEL="small  # cheaper",
+        DATABASE_URL=f"'{own}'",
+    )
+    settings = load_settings()
+    assert (settings.smtp_from, settings.tower_model) == ("Tower <tower@example.com>", "small")
+    assert settings.database_url.get_secret_value() == own
+
+    del environ["DATABASE_URL"]
+    assert load_settings().database_url.get_secret_value() == bundled

@@ -1,6 +1,7 @@
 """A real SMTP server on a free loopback port, with the faults that real ones have."""
 
 import asyncio
+import base64
 import email
 import email.policy
 from contextlib import asynccontextmanager
@@ -15,6 +16,8 @@ class Mailbox:
         """Each message taken, as an `EmailMessage`."""
         self.envelopes = []
         """For each message, `mail_from`, `rcpt_tos` and the raw `content`."""
+        self.sign_ins = []
+        """What each XOAUTH2 sign-in sent."""
         self._refused = set()
         self._rejection = None
         self._drops = False
@@ -36,6 +39,16 @@ class Mailbox:
         """Take messages, then hang up without confirming."""
         self._drops = drops
 
+    async def auth_XOAUTH2(self, server, arguments):  # noqa: N802
+        self.sign_ins.append(base64.b64decode(arguments[1]).decode())
+        return AuthResult(success=True)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
+        if address in self._refused:
+            return "553 5.7.1 Not owned by this user"
+        envelope.mail_from = address
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if address in self._refused:
             return "550 5.1.1 No such user"
@@ -55,7 +68,7 @@ class Mailbox:
 
 
 @asynccontextmanager
-async def smtp_server(*, scheme="smtp", tls=None, login=None):
+async def smtp_server(*, scheme="smtp", tls=None, login=None, size_limit=64 * 1024 * 1024):
     """Yield a `Mailbox`. `tls` is the server's SSL context, and `login` the (user, password) it demands."""
     mailbox, sessions = Mailbox(), []
 
@@ -66,7 +79,7 @@ async def smtp_server(*, scheme="smtp", tls=None, login=None):
         session = SMTP(
             mailbox,
             hostname="localhost",
-            data_size_limit=64 * 1024 * 1024,
+            data_size_limit=size_limit,
             tls_context=tls if scheme == "smtp+starttls" else None,
             require_starttls=scheme == "smtp+starttls",
             authenticator=authenticate,

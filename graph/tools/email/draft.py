@@ -1,8 +1,11 @@
 """Check an email's arguments, and turn them into a message that says exactly the same."""
 
+import math
 import mimetypes
-import re
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.header import Header
 from email.message import EmailMessage
@@ -10,52 +13,66 @@ from email.policy import SMTP
 from email.utils import format_datetime, formataddr, make_msgid
 from typing import Self
 
-from graph.errors import InvalidArguments, ToolError
-from graph.text import shorten, storable
+from graph.errors import InvalidArguments, PreviewOutdated, ToolError
+from graph.text import storable
 from graph.thread.files import StoredFile, ThreadFiles
+from graph.tools.email.addresses import (
+    CONTROL,
+    ENCODED_WORD,
+    MAX_RECIPIENTS,
+    AddressOf,
+    ascii_domain,
+    read_recipients,
+)
 from graph.tools.files.sizes import MB, readable_size
 from graph.turn import Arguments
 
-MAX_RECIPIENTS = 100
 MAX_SUBJECT_CHARS = 900
-MAX_NAME_CHARS = 100
 MAX_ATTACHED_BYTES = 25 * MB
 
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
-# A comma inside quotes belongs to a name, as in "Member, Sample" <member@example.com>.
-_RECIPIENT = re.compile(r'(?:"[^"]*"|[^,;，；、])+')
-# Mail programs decode whatever follows this, and would show other text than was approved.
-_ENCODED_WORD = "=?"
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 
 
 @dataclass(frozen=True)
 class Draft:
-    recipients: dict[str, str]
+    to: dict[str, str]
     """Each address, with its display name or an empty one."""
     subject: str
     body: str
     attachments: list[StoredFile]
+    cc: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    async def checked(cls, arguments: Arguments, files: ThreadFiles) -> Self:
-        problems = {}
-        try:
-            recipients = _recipients(arguments["to"])
-        except ToolError as error:
-            problems["to"] = str(error)
-        subject = storable(arguments["subject"])
-        if _CONTROL.search(arguments["subject"]):
-            problems["subject"] = "Write it on one line, without control characters."
-        elif len(subject) > MAX_SUBJECT_CHARS:
-            problems["subject"] = f"Keep it within {MAX_SUBJECT_CHARS} characters."
-        try:
+    async def checked(cls, arguments: Arguments, files: ThreadFiles, address_of: AddressOf) -> Self:
+        problems: dict[str, str] = {}
+
+        @contextmanager
+        def checking(name: str) -> Iterator[None]:
+            try:
+                yield
+            except PreviewOutdated:
+                raise
+            except ToolError as error:
+                problems[name] = str(error)
+
+        with checking("to"):
+            if not (to := await read_recipients(arguments["to"], address_of)):
+                raise ToolError("Give at least one address.")
+        with checking("cc"):
+            cc = await read_recipients(arguments.get("cc") or "", address_of)
+        with checking("subject"):
+            subject = _subject(arguments["subject"])
+        with checking("attachments"):
             attachments = await _attachments(arguments.get("attachments") or [], files)
-        except ToolError as error:
-            problems["attachments"] = str(error)
+        if not problems and len(to | cc) > MAX_RECIPIENTS:
+            problems["cc"] = f"Give at most {MAX_RECIPIENTS} addresses, counting those in `to`."
         if problems:
             raise InvalidArguments(problems)
-        return cls(recipients, subject, storable(arguments["body"]), attachments)
+        return cls(to, subject, storable(arguments["body"]), attachments, cc)
+
+    @property
+    def recipients(self) -> list[str]:
+        return list(self.to | self.cc)
 
     @property
     def domains(self) -> set[str]:
@@ -65,11 +82,20 @@ class Draft:
     def digests(self) -> dict[str, str]:
         return {file.name: file.sha256 for file in self.attachments}
 
-    def render(self, sender_name: str, sender: str, contents: list[bytes]) -> bytes:
+    def encoded_size(self, sender_name: str, sender: str) -> int:
+        """Worked out without reading the attachments. Base64 writes each 57 bytes as a line of 78."""
+        without_contents = self.render(sender_name, sender, [b""] * len(self.attachments))
+        return len(without_contents) + sum(math.ceil(file.size / 57) * 78 for file in self.attachments)
+
+    def render(self, sender_name: str, sender: str, contents: list[bytes], reply_to: str = "") -> bytes:
         message = EmailMessage(_POLICY)
         # Raw, because the usual setter would parse these values a second time.
         message.set_raw("From", formataddr((sender_name, sender)))
-        message.set_raw("To", ",\n ".join(formataddr((name, to)) for to, name in self.recipients.items()))
+        for header, people in (("To", self.to), ("Cc", self.cc)):
+            if people:
+                message.set_raw(header, ",\n ".join(formataddr((name, to)) for to, name in people.items()))
+        if reply_to:
+            message.set_raw("Reply-To", reply_to)
         message.set_raw("Subject", _encoded_subject(self.subject))
         message["Date"] = format_datetime(datetime.now(UTC))
         message["Message-ID"] = make_msgid(domain=ascii_domain(sender))
@@ -80,53 +106,21 @@ class Draft:
         return message.as_bytes()
 
 
-def ascii_domain(address: str) -> str:
-    """The domain of an address, or a bare domain, in the one spelling that DNS knows."""
-    from email_validator import EmailNotValidError, validate_email
-
-    domain = address.rpartition("@")[2].strip().lower()
-    try:
-        return validate_email(f"user@{domain}", check_deliverability=False).ascii_domain
-    except EmailNotValidError:
-        return domain  # An operator may name a host that is not public, such as localhost.
-
-
-def _recipients(text: str) -> dict[str, str]:
-    if _CONTROL.search(text):
-        raise ToolError("Write the addresses on one line, separated by commas.")
-    entries = [entry.strip() for entry in _RECIPIENT.findall(text) if entry.strip()]
-    if not 1 <= len(entries) <= MAX_RECIPIENTS:
-        raise ToolError(f"Give between 1 and {MAX_RECIPIENTS} addresses.")
-    return dict(map(_recipient, entries))
-
-
-def _recipient(entry: str) -> tuple[str, str]:
-    from email_validator import EmailNotValidError, validate_email
-
-    invalid = f"{shorten(entry, 80)!r} is not a valid address."
-    try:
-        parsed = validate_email(
-            entry,
-            check_deliverability=False,
-            test_environment=True,  # Allows the reserved domain `.test`, for trying things out.
-            allow_display_name=True,
-            allow_smtputf8=False,
-        )
-    except EmailNotValidError as error:
-        raise ToolError(f"{invalid} {error}") from None
-    # Some servers relay someone%outside.org@example.com to outside.org, past the allowed domains.
-    if re.search("[%!]", parsed.local_part) or _ENCODED_WORD in entry:
-        raise ToolError(f"{invalid} Mail servers give a special meaning to %, ! and =?.")
-    name = parsed.display_name or ""
-    if len(name) > MAX_NAME_CHARS:
-        raise ToolError(f"{invalid} Keep the name within {MAX_NAME_CHARS} characters.")
-    return f"{parsed.local_part}@{parsed.ascii_domain}", name
+def _subject(text: str) -> str:
+    if CONTROL.search(text):
+        raise ToolError("Write it on one line, without control characters.")
+    # Spaces of every kind count as nothing, and so do invisible characters.
+    if all(unicodedata.category(character) in ("Zs", "Cf", "Cc") for character in text):
+        raise ToolError("Write a subject.")
+    if len(text) > MAX_SUBJECT_CHARS:
+        raise ToolError(f"Keep it within {MAX_SUBJECT_CHARS} characters.")
+    return storable(text)
 
 
 async def _attachments(names: list[str], files: ThreadFiles) -> list[StoredFile]:
     attachments = [await files.named(name) for name in dict.fromkeys(names)]
     for file in attachments:
-        if _ENCODED_WORD in file.name or _CONTROL.search(file.name):
+        if ENCODED_WORD in file.name or CONTROL.search(file.name):
             raise ToolError(f"Mail programs would garble the name {file.name!r}. Share it under another.")
     if (size := sum(file.size for file in attachments)) > MAX_ATTACHED_BYTES:
         raise ToolError(
@@ -136,7 +130,7 @@ async def _attachments(names: list[str], files: ThreadFiles) -> list[StoredFile]
 
 
 def _encoded_subject(subject: str) -> str:
-    if subject.isascii() and _ENCODED_WORD not in subject:
+    if subject.isascii() and ENCODED_WORD not in subject:
         return subject
     return Header(subject, "utf-8", header_name="Subject").encode()
 

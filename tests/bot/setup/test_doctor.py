@@ -176,17 +176,20 @@ async def test_a_model_that_refuses_a_tools_result_fails(model):
 
 async def test_each_configured_database_is_tried(environ, database_url, postgres_url, closed_address):
     async with await connect(database_url) as conn:
-        await conn.execute("CREATE ROLE shopper LOGIN")
+        await conn.execute("CREATE ROLE shopper LOGIN; CREATE ROLE rds_superuser")
+        await conn.execute("CREATE ROLE master LOGIN IN ROLE rds_superuser")
     urls = {
         "shop": database_url.replace("threadtower@", "shopper@"),
+        "rds": database_url.replace("threadtower@", "master@"),
         "mighty": postgres_url,
         "gone": f"postgresql://me@{closed_address}/x",
     }
     environ.update({f"{name.upper()}_URL": url for name, url in urls.items()})
     configure("".join(f'[databases.{name}]\nurl_env = "{name.upper()}_URL"\n' for name in urls))
 
-    shop, mighty, gone = [finding async for finding in examine() if finding.subject == "Data"]
+    shop, rds, mighty, gone = [finding async for finding in examine() if finding.subject == "Data"]
 
     assert (shop.passed, mighty.passed, gone.passed) == (True, False, False)
+    assert (shop.is_warning, rds.is_warning) == (False, True)
     assert "superuser" in mighty.detail
     assert gone.detail.endswith("Check GONE_URL.")
