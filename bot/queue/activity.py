@@ -6,7 +6,8 @@ from functools import wraps
 
 # Longer than the time between heartbeats, each of which notes whether any replica has a job.
 _ACTIVE_SECONDS = 3
-_IDLE_POLL_SECONDS = 5
+# Short enough that a card still shows its expiry within five seconds.
+_IDLE_POLL_SECONDS = 3.5
 _active_until = 0.0
 
 
