@@ -87,7 +87,8 @@ def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Sett
 
 def _has_model(settings: Settings, config: Config) -> bool:
     model = config.model
-    return bool(settings.openai_api_key or settings.openai_base_url or model.base_url or model.api_key_env)
+    is_configured = model.base_url or model.api_key_env or model.provider
+    return bool(settings.openai_api_key or settings.openai_base_url or is_configured)
 
 
 def _slack_ids(config: Config) -> Iterator[str]:

@@ -126,7 +126,7 @@ def check_for_serving(settings: Settings) -> None:
         return
     # The config may name another server or key. The team checks those as it is built.
     model = load_config(settings.tower_config).model
-    if not model.base_url and not model.api_key_env:
+    if not (model.base_url or model.api_key_env or model.provider):
         raise SetupError(
             "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
         )

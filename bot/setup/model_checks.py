@@ -1,23 +1,28 @@
 """Doctor's question for each model: can it do what the team will ask of it?"""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import openai
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
-from graph.agents.transcript import Result, answering, calling
 from graph.config.roster import AgentRole, Role, TeamRole, build_roster
-from graph.config.schema import Config, ModelConfig
+from graph.config.schema import Config, ModelAddress, ModelConfig
 from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
-from graph.models.chat import Models
+from graph.models.chat import Model, Models
+from graph.models.openai_client import OpenAIClient
 from graph.models.prompt import Prompt
+from graph.models.replies import answer_text
 from graph.text.framing import quote
 from graph.tools.toolbox import offer
 
 _TOOL = "get_weather"
 _CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}
+# A gateway seldom passes on what OpenAI's list of models says.
+_SHUTDOWNS = dict.fromkeys(["gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini"], "2027-01-14")
 
 
 def distinct_models(config: Config, environment: Environment) -> list[ModelConfig]:
@@ -26,50 +31,66 @@ def distinct_models(config: Config, environment: Environment) -> list[ModelConfi
     for team in build_roster(config, environment).values():
         for role in _roles(team):
             for address in filter(None, [role.model, role.model.fallback]):
-                where = address.model_dump(include={"name", "base_url", "api_key_env"})
-                model = role.model.model_copy(update={**where, "fallback": None, "retries": 0})
-                models.setdefault((*where.values(), model.routing), model)
+                model = role.model.at(address).model_copy(update={"retries": 0})
+                models.setdefault(
+                    (model.model_dump_json(include=set(ModelAddress.model_fields)), model.routing), model
+                )
     return list(models.values())
 
 
-async def check_model(model: ModelConfig, environment: Environment) -> str:
-    with_tools = model.routing == "tools"
+async def check_model(config: ModelConfig, environment: Environment) -> str:
+    async with Models(environment) as models:
+        model = models.get(config)
+        found = await _try_out(model)
+        if date := await _shutdown_date(model):
+            return f"{found}. Warning: its provider shuts it down on {date}, so name another model"
+        return found
+
+
+async def _try_out(model: Model) -> str:
+    name, with_tools = model.config.name, model.config.routing == "tools"
     prompt = Prompt(
         "You are a helpful assistant.",
         [quote("request", f"Use {_TOOL} to get the weather in Paris." if with_tools else "Say hello.")],
         tools=[offer(_TOOL, "Get the current weather in a city.", _CITY)] if with_tools else [],
     )
-    reply = await _ask(model, environment, prompt)
+    reply = await _call(model, prompt)
     if not with_tools:
-        if not reply.text.strip():
-            raise SetupError(f"{model.name} gave an empty reply: raise max_output_tokens, or choose another.")
-        return f"{model.name} answers"
+        if not answer_text(reply):
+            raise SetupError(f"{name} gave an empty reply: raise max_output_tokens, or choose another.")
+        return f"{name} answers"
     if not any(call["name"] == _TOOL for call in reply.tool_calls):
         raise SetupError(
-            f"{model.name} answers, but did not call a tool when asked to: turn tool calling on in its "
+            f"{name} answers, but did not call a tool when asked to: turn tool calling on in its "
             'server, choose another model, or set routing = "json".'
         )
     # Some servers make a call, and refuse only the request that carries its result.
-    asked = calling([(_TOOL, {"city": "Paris"})], place="doctor")
-    exchange = [asked, answering(asked.tool_calls[0], Result("Sunny."))]
+    exchange = [reply, *(ToolMessage("Sunny.", tool_call_id=call["id"]) for call in reply.tool_calls)]
     try:
-        await _ask(model, environment, replace(prompt, exchange=exchange))
+        await _call(model, replace(prompt, exchange=exchange))
     except SetupError as error:
-        raise SetupError(f"{model.name} calls tools, but failed when sent a tool's result. {error}") from None
-    return f"{model.name} answers, calls tools and takes their results"
+        raise SetupError(f"{name} calls tools, but failed when sent a tool's result. {error}") from None
+    return f"{name} answers, calls tools and takes their results"
 
 
-async def _ask(model: ModelConfig, environment: Environment, prompt: Prompt) -> AIMessage:
+async def _call(model: Model, prompt: Prompt) -> AIMessage:
     try:
-        async with Models(environment) as models:
-            return await models.get(model).call(prompt)
+        return await model.call(prompt)
     except TurnFailed as failure:
-        if isinstance(failure.__cause__, openai.APIConnectionError):
-            setting = "its base_url" if model.base_url else "OPENAI_BASE_URL"
-            raise SetupError(
-                f"The server of {model.name} does not answer: check that it runs, the network, and {setting}."
-            ) from None
-        raise SetupError(str(failure).replace("An operator should check", "Check")) from None
+        advice = str(failure).replace("Please try again. If this goes on, an", "An")
+        raise SetupError(advice.replace("An operator should check", "Check")) from None
+
+
+async def _shutdown_date(model: Model) -> str | None:
+    name = model.config.name
+    if isinstance(model.chat, OpenAIClient):
+        # Many servers have no list of models, or one of another shape.
+        with suppress(openai.OpenAIError, TimeoutError, ValueError, TypeError, AttributeError):
+            async with asyncio.timeout(10):
+                for listed in (await model.chat.root_async_client.models.list()).data:
+                    if listed.id == name and listed.shutdown_date:
+                        return str(listed.shutdown_date)
+    return _SHUTDOWNS.get(name.removeprefix("openai/"))
 
 
 def _roles(role: AgentRole | TeamRole) -> Iterator[Role]:

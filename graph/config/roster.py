@@ -40,6 +40,7 @@ THREAD_TOOLS = ("read_note", "search_history", "remember", "forget")
 
 # Gateways that were set up for the first release know this name, and may know no other.
 _UNNAMED_ON_OWN_SERVER = "gpt-4o-mini"
+_SERVER_KEYS = ("base_url", "api_key_env", "provider", "api", "extra_body", "headers", "headers_env")
 # A member's name is also the name of a tool, so it must be one that models accept.
 _MEMBER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,49}")
 
@@ -84,6 +85,8 @@ def build_roster(config: Config, environment: Environment | None = None) -> dict
 
 def _model_name(model: ModelConfig, environment: Environment) -> str | None:
     is_named = environment.model or "name" in model.model_fields_set
+    if model.provider and not is_named:
+        raise SetupError(f'model.name: name the model to ask provider = "{model.provider}" for.')
     if is_named or not (model.base_url or environment.base_url):
         return environment.model
     logger.warning(
@@ -155,8 +158,13 @@ class _Resolver:
 
     def _model(self, key: str, own: ModelConfig) -> ModelConfig:
         changes = _written(own)
-        if own.base_url and own.base_url != self.model.base_url:
-            changes.setdefault("api_key_env", None)  # One server's key is never sent to another.
+        if _is_elsewhere(own, self.model):
+            # One server's key, headers and options are never sent to another.
+            changes = {
+                key: getattr(own, key) for key in (*_SERVER_KEYS, "reasoning_effort", "price")
+            } | changes
+        elif changes.get("name", self.model.name) != self.model.name:
+            changes.setdefault("price", None)
         model = self.model.model_copy(update=changes)
         if own.fallback:
             model = model.model_copy(update={"fallback": _beside(model, own.fallback)})
@@ -171,13 +179,17 @@ class _Resolver:
             raise SetupError(f"{key}: this name is taken by a team or a built-in tool. Choose another.")
 
 
-def _written(section: AgentConfig | ModelConfig) -> dict[str, object]:
+def _written(section: AgentConfig | ModelAddress) -> dict[str, object]:
     return {key: getattr(section, key) for key in section.model_fields_set}
 
 
 def _beside(model: ModelConfig, fallback: ModelAddress) -> ModelAddress:
     """A fallback that names no server is on the same one as the model it stands in for."""
-    if fallback.base_url:
+    if _is_elsewhere(fallback, model):
         return fallback
-    key = fallback.api_key_env or model.api_key_env
-    return fallback.model_copy(update={"base_url": model.base_url, "api_key_env": key})
+    return fallback.model_copy(update={key: getattr(model, key) for key in _SERVER_KEYS} | _written(fallback))
+
+
+def _is_elsewhere(own: ModelAddress, shared: ModelAddress) -> bool:
+    is_other_provider = "provider" in own.model_fields_set and own.provider != shared.provider
+    return is_other_provider or bool(own.base_url and own.base_url != shared.base_url)

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -11,6 +11,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
 )
@@ -51,10 +53,33 @@ def _model_table(value: object) -> object:
     return {"name": value} if isinstance(value, str) else value
 
 
+class Price(Section):
+    """For a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+def _native_provider(name: str) -> str | None:
+    return None if name == "openai" else name.replace("-", "_")
+
+
 class ModelAddress(Section):
     name: str = Field(default="gpt-6-luna", min_length=1)
     base_url: str | None = None
     api_key_env: Variable | None = None
+    provider: Annotated[str, AfterValidator(_native_provider)] | None = None
+    api: Literal["responses", "chat"] | None = None
+    extra_body: dict[str, JsonValue] = {}
+    headers: dict[str, str] = {}
+    headers_env: dict[str, Variable] = {}
+    """Header name to the environment variable that holds its value."""
+    reasoning_effort: str | None = None
+    price: Price | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.base_url))
 
 
 class ModelConfig(ModelAddress):
@@ -65,6 +90,11 @@ class ModelConfig(ModelAddress):
     timeout: Duration = timedelta(minutes=2)
     retries: NonNegativeInt = 2
     fallback: Annotated[ModelAddress | None, BeforeValidator(_model_table)] = None
+
+    def at(self, address: ModelAddress) -> Self:
+        """These settings for the model at that address, with no fallback."""
+        keys = {key: getattr(address, key) for key in ModelAddress.model_fields}
+        return self.model_copy(update={**keys, "fallback": None})
 
 
 ModelChoice = Annotated[ModelConfig, BeforeValidator(_model_table)]

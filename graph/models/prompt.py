@@ -1,8 +1,7 @@
 """What a model is sent, in a form that can still be cut down if it proves too long."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -10,8 +9,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from graph.text.framing import Quote, abridge, defuse, estimate_tokens, material, render
 
 _NEVER_CUT_BELOW_TOKENS = 150
-# Mistral takes exactly nine letters or digits. The transcript keeps the long id, which approvals go by.
-_OWN_ID = re.compile(r"\Acall_[0-9a-f]{15}(?=[0-9a-f]{9}\Z)")
 
 
 @dataclass(frozen=True)
@@ -29,16 +26,39 @@ class Prompt:
     may_call_tools: bool = True
     """False for the call that concludes a task. It still lists the tools, as some providers insist."""
 
+    # `Model` sets these to suit its server.
+    breakpoint: dict[str, Any] = field(default_factory=dict)
+    forbid_calls: str | dict[str, str] | None = "none"
+    has_system_role: bool = True
+
     @property
     def settings(self) -> dict[str, Any]:
         """What to pass to `bind_tools` beside the tools."""
-        return {"tool_choice": "none"} if self.tools and not self.may_call_tools else {}
+        is_forbidden = self.tools and self.forbid_calls and not self.may_call_tools
+        return {"tool_choice": self.forbid_calls} if is_forbidden else {}
 
     def messages(self) -> list[BaseMessage]:
-        text = "\n".join([*map(render, self.opening), self.closing]).strip()
-        parts: list[str | dict[Any, Any]] = [{"type": "text", "text": text}, *self.images]
-        exchange = map(_with_wire_ids, self.exchange)
-        return [SystemMessage(self.system), HumanMessage(parts if self.images else text), *exchange]
+        texts = [*map(render, self.opening), self.closing]
+        if not self.has_system_role:
+            texts.insert(0, self.system)
+        # Servers without breakpoints match any prefix, and not all of them take a list of blocks.
+        stable = self._history_length() if self.breakpoint else 0
+        blocks = [_block(text) for text in texts[:stable]]
+        # A cache matches only where an earlier call had a breakpoint: one question and one answer ago.
+        for block in blocks[::-2][:2]:
+            block |= self.breakpoint
+        rest = "\n".join(texts[stable:]).strip()
+        parts: list[str | dict[Any, Any]] = [*blocks, *([_block(rest)] if rest else []), *self.images]
+        system = SystemMessage([_block(self.system) | self.breakpoint] if self.breakpoint else self.system)
+        opening = HumanMessage(parts if blocks or self.images else rest)
+        return [system, opening, *self.exchange] if self.has_system_role else [opening, *self.exchange]
+
+    def _history_length(self) -> int:
+        """How many quotes at the start will be the same in the next turn."""
+        ends = (n for n, quoted in enumerate(self.opening, 1) if quoted["tag"] in ("said", "memory"))
+        starts = (n for n, quoted in enumerate(self.opening) if quoted["tag"] in ("request", "task"))
+        request = next(starts, len(self.opening))
+        return max((end for end in ends if end <= request), default=0)
 
     def estimated_tokens(self) -> int:
         return sum(estimate_tokens(message.text) for message in self.messages()) + estimate_tokens(
@@ -49,7 +69,8 @@ class Prompt:
         if not self.images:
             return self
         notice = material("notice", "The thread has images, but this model cannot see them.")
-        return replace(self, images=(), opening=[notice, *self.opening])
+        stable = self._history_length()
+        return replace(self, images=(), opening=[*self.opening[:stable], notice, *self.opening[stable:]])
 
     def with_correction(self, correction: str) -> "Prompt":
         # Some chat templates refuse two user messages in a row.
@@ -74,6 +95,10 @@ class Prompt:
         return shorter
 
 
+def _block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
 def _halve(text: str) -> str:
     return abridge(text, max(_NEVER_CUT_BELOW_TOKENS, estimate_tokens(text) // 2))
 
@@ -86,15 +111,6 @@ def _halve_result(message: BaseMessage) -> BaseMessage:
     text = _halve(message.text)
     # The cut can leave a tag alone on a line. Results of other types come with our own frame around them.
     return _with_text(message, defuse(text) if isinstance(message, ToolMessage) else text)
-
-
-def _with_wire_ids(message: BaseMessage) -> BaseMessage:
-    if isinstance(message, ToolMessage):
-        return message.model_copy(update={"tool_call_id": _OWN_ID.sub("", message.tool_call_id)})
-    if isinstance(message, AIMessage) and message.tool_calls:
-        calls = [{**call, "id": _OWN_ID.sub("", str(call["id"]))} for call in message.tool_calls]
-        return message.model_copy(update={"tool_calls": calls})
-    return message
 
 
 def _with_text(message: BaseMessage, text: str) -> BaseMessage:

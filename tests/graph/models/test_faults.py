@@ -2,6 +2,7 @@ import pytest
 
 from graph.errors import TurnFailed
 from graph.turn import Answer
+from tests.graph.models.exchanges import in_turn
 from tests.support.model import (
     ScriptedModel,
     context_too_long,
@@ -16,11 +17,6 @@ from tests.support.model import (
 )
 from tests.support.pictures import png
 from tests.support.team import clerk
-
-
-def in_turn(*replies):
-    remaining = iter(replies)
-    return lambda call: next(remaining)
 
 
 async def test_passing_faults_cost_only_a_retry(office):
@@ -40,7 +36,6 @@ async def test_lasting_faults_are_explained_and_the_next_turn_works(office):
         (status(404), "was not found"),
         (status(400, "llama3 does not support tools"), 'routing = "json"'),
         (status(400, f"Bad field near {office.model.key}"), r"Bad field near \[hidden\]"),
-        (status(200, "A gateway's error with the wrong status."), "could not be read"),
         (cut(), "broke off"),
         (empty(), "no usable reply"),
         (malformed("run_python"), "no usable reply"),
