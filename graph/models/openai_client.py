@@ -76,8 +76,8 @@ class OpenAIClient(ChatOpenAI):
             raise Failure(None, _UNREADABLE) from error
 
     async def _astream(
-        self, messages: list[BaseMessage], **kwargs: Any
-    ) -> AsyncIterator[ChatGenerationChunk]:  # type: ignore[override]
+        self, messages: list[BaseMessage], *_: Any, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
         if self.use_responses_api:
             chunks = super()._astream(messages, **kwargs)
         else:
@@ -112,7 +112,7 @@ class OpenAIClient(ChatOpenAI):
                     for piece in delta.pop("tool_calls", None) or ():
                         _add_to_calls(calls, piece)
                     if text := _text(delta.pop("content", None)):
-                        yield ChatGenerationChunk(message=AIMessageChunk(text))
+                        yield ChatGenerationChunk(message=AIMessageChunk(content=text))
                     _add_to_message(message, delta)
         if finish_reason or usage:
             choice = {"message": message | {"tool_calls": calls}, "finish_reason": finish_reason or "stop"}
@@ -153,8 +153,8 @@ def _read_response(body: Json) -> ChatResult:
         if item["type"] == "function_call":
             item |= {"arguments": _arguments(item.get("arguments")), "call_id": item.get("call_id") or ""}
     # The server repeats our tools, which are slow to parse.
-    response = Response.construct(**body | {"tools": [], "usage": _usage(body.get("usage"))})
-    return _construct_lc_result_from_responses_api(response)
+    body |= {"tools": [], "usage": _usage(body.get("usage"))}
+    return _construct_lc_result_from_responses_api(Response.construct(**body))
 
 
 def _text(content: str | list[Json] | None) -> str:
@@ -217,7 +217,7 @@ def _last_chunk(whole: AIMessage) -> AIMessageChunk:
         tool_call_chunk(name=call["name"], args="[]", id=call["id"]) for call in whole.invalid_tool_calls
     ]
     return AIMessageChunk(
-        "",
+        content="",
         tool_call_chunks=calls,
         additional_kwargs=whole.additional_kwargs,
         usage_metadata=whole.usage_metadata,

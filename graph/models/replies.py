@@ -18,13 +18,17 @@ _REASONING = re.compile(
     r"|analysis.*?assistantfinal",
     re.DOTALL | re.IGNORECASE,
 )
-# A mark in quotes, or in the middle of a sentence, is only spoken of.
-_END_OF_REASONING = re.compile(rf"""(?:{_CLOSES})(?:(?=\n)|(?![ `'",.]))""", re.IGNORECASE)
+_CODE = r"```.*?```|`[^`\n]+`"
+# A mark in code, or in the middle of a sentence, is only spoken of.
+_LATER_REASONING = re.compile(
+    rf"{_CODE}|(?P<block>^(?:{_OPENS}).*?(?:{_CLOSES})\s*)|(?:{_OPENS})[^\n]*?(?:{_CLOSES})"
+    rf"""|(?<=[ '"])(?:{_CLOSES})(?=[ '",.])|(?P<end>{_CLOSES})""",
+    re.DOTALL | re.IGNORECASE | re.MULTILINE,
+)
 _WRAPPED = re.compile(r"\A\s*<(answer|response|output)>(.*)</\1>\s*\Z", re.DOTALL)
 _ANSWER_MARKS = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE|return|end|im_end|eot_id)\|>"
 )
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _CALL_IN_TEXT = re.compile(
     r"<(?:\w+:)?(?:tool_calls?|function_calls?|tool_use)>\s*[{\[<\w]|<function=|<invoke name=|\[TOOL_CALLS\]"
     r"|<\|(?:python_tag|tool_call\w*)\|?>|<\uff5c(?:tool\u2581call|DSML)|to=functions\."
@@ -56,7 +60,7 @@ def correction_for(reply: AIMessage) -> str | None:
             "Your tool call was cut off at the output limit. Make it shorter." if is_cut_off(reply) else None
         )
     text = answer_text(reply)
-    if _CALL_IN_TEXT.search(_CODE.sub("", text)) or _CALL_AS_JSON.match(text):
+    if _CALL_IN_TEXT.search(re.sub(_CODE, "", text, flags=re.DOTALL)) or _CALL_AS_JSON.match(text):
         return "You wrote a tool call as text, so nothing ran. Make a real call, or give your answer."
     return None if text else "Your reply was empty. Give your answer now."
 
@@ -70,12 +74,11 @@ def tokens_used(prompt: Prompt, reply: AIMessage) -> tuple[int, int]:
 
 
 def _without_reasoning(text: str) -> str:
-    found = _REASONING.match(text)
-    if not found:
-        # The chat template opened the reasoning, so the text has only its end.
-        ends = _END_OF_REASONING.finditer(text)
-        found = next((end for end in ends if text.count("```", 0, end.start()) % 2 == 0), None)
-    return _WRAPPED.sub(r"\2", text[found.end() :]) if found else text
+    # If the chat template opened the reasoning, the text has only its end.
+    ends = (mark for mark in _LATER_REASONING.finditer(text) if mark["end"])
+    if found := _REASONING.match(text) or next(ends, None):
+        text = _WRAPPED.sub(r"\2", text[found.end() :])
+    return _LATER_REASONING.sub(lambda mark: "" if mark["block"] else mark[0], text)
 
 
 def _text(reply: AIMessage) -> str:

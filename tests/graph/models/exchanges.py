@@ -1,5 +1,6 @@
 """Prompts and steps that the tests of models share."""
 
+import re
 from dataclasses import replace
 
 from langchain_core.messages import ToolMessage
@@ -10,6 +11,8 @@ from graph.models.chat import send_directly
 from graph.models.prompt import Prompt
 from graph.text.framing import quote
 
+# What a client cannot know of a server until its first call has been refused.
+LEARNED_AT_FIRST = re.compile("v1/responses|temperature|enable_thinking|stream_options")
 ITEM = {"type": "object", "properties": {"item": {"type": "string"}}}
 LOOK_UP = {"type": "function", "function": {"name": "look_up", "description": "Finds.", "parameters": ITEM}}
 PROMPT = Prompt(

@@ -8,7 +8,15 @@ from graph.errors import TurnFailed
 from graph.models.chat import send_directly
 from graph.models.replies import answer_text, correction_for, is_cut_off, tokens_used
 from graph.text.framing import quote
-from tests.graph.models.exchanges import LOOK_UP, PICTURE, PROMPT, answered, in_turn, streaming
+from tests.graph.models.exchanges import (
+    LEARNED_AT_FIRST,
+    LOOK_UP,
+    PICTURE,
+    PROMPT,
+    answered,
+    in_turn,
+    streaming,
+)
 from tests.support.model import (
     PROFILES,
     commented,
@@ -24,7 +32,6 @@ from tests.support.model import (
 
 ONE_FOR_EACH_API = ["openai", "anthropic", "deepseek"]
 SENDS = pytest.mark.parametrize("send", [send_directly, streaming()], ids=["whole", "streamed"])
-LEARNED = ("v1/responses", "temperature", "enable_thinking", "stream_options")
 
 
 def two_rounds(call):
@@ -53,7 +60,7 @@ async def test_a_tool_loop_sends_every_reply_back_as_it_came(connect, profile, s
         64,
     )
     assert server.objections == learned
-    assert all(any(word in objection for word in LEARNED) for objection in learned)
+    assert all(LEARNED_AT_FIRST.search(objection) for objection in learned)
     first, _, last = server.calls
     assert (last.agent, last.request, last.tools, last.used) == (
         "clerk",

@@ -8,7 +8,8 @@ from graph.models.replies import answer_text, correction_for
     "text",
     [
         "musing\n</think>\n\nanswer",
-        "musing</think>answer",
+        "musing</think> answer",
+        "answer\n<think>\nan afterthought\n</think>",
         "<think>a</think>\n<think>b</think>answer",
         "<Thinking>musing</Thinking> answer",
         "<thought>musing</thought>answer",
@@ -31,6 +32,7 @@ def test_reasoning_is_left_out(text):
     [
         "Qwen ends its reasoning with `</think>`, and calls with `<tool_call>{}`.",
         "The tag </think> ends it.",
+        "It writes <think>...</think> first.",
         "Strip this:\n```\n<think>\nx\n</think>\n<tool_call>{}</tool_call>\n```",
         "Strip this:\n```\nx\n</think>\n```",
         '{"name": "Ada", "age": 36}',
