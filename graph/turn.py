@@ -4,9 +4,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from graph.thread.files import StoredFile
-
 Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    id: int
+    name: str
+    """Unique in the thread: a second `report.csv` is `report (2).csv`."""
+    size: int
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class Turn:
     """Whether databases and MCP tools are on."""
     pending: tuple[str, ...] = ()
     """What another turn of the thread waits to have approved. If any, this is a side turn."""
+    setting: str = ""
+    """A sentence for the agents that says where the conversation takes place."""
 
     @property
     def checkpoint_thread(self) -> str:
@@ -116,8 +125,8 @@ class Settled:
     """The tool's result, as the agent is to read it."""
 
 
-class Host(Protocol):
-    """Any exception from these methods ends the turn and reaches the caller unchanged."""
+class RunHooks(Protocol):
+    """What the host does for a run. What these raise ends the turn, and reaches the caller unchanged."""
 
     async def report(self, step: Step) -> None: ...
 
@@ -138,3 +147,7 @@ class Host(Protocol):
 
     async def settle(self, action: Action) -> Settled | None:
         """Ask for approval, or act on the decision. None means that people are still deciding."""
+
+
+Host = RunHooks
+"""The name in the first release."""

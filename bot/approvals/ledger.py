@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextvars import ContextVar
 from datetime import timedelta
 
 import psycopg
@@ -24,6 +25,9 @@ INTERRUPTED = "I was interrupted while doing this, so it may or may not have hap
 LONGEST_ACTION = timedelta(minutes=30)
 # A commit that seems to take longer than this may mean that the process stood still and was replaced.
 _SUSPICIOUS_PAUSE_SECONDS = 0.5
+
+is_performing: ContextVar[bool] = ContextVar("is_performing", default=False)
+"""Whether the current task is carrying out an approved action."""
 
 
 class Ledger:
@@ -51,6 +55,7 @@ class Ledger:
         if time.monotonic() - began > _SUSPICIOUS_PAUSE_SECONDS:
             async with self._pool.connection() as conn:
                 await lease.check(conn)
+        is_performing.set(True)
         outcome, report = await _attempt(approval, action)
         while True:
             try:

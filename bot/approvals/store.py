@@ -74,13 +74,6 @@ async def decide(
 ) -> None:
     """Close the card, and have its run go on."""
     await close(conn, approval, state, by=by, reason=reason)
-    await conn.execute("UPDATE runs SET has_news = true WHERE id = %s", [approval.run_id])
-    # A side turn gives way, and is resumed from its checkpoint afterwards.
-    await conn.execute(
-        "UPDATE threads SET epoch = epoch + 1 WHERE id = %s"
-        " AND EXISTS (SELECT FROM runs WHERE thread_id = threads.id AND is_side AND state = 'running')",
-        [approval.thread_id],
-    )
     await wake(conn, approval.thread_id)
 
 

@@ -18,7 +18,7 @@ _OLD_EPOCH = "TT001"
 
 
 class Replaced(Halt):
-    """The thread has a newer epoch: it was stopped, erased or taken over."""
+    """The run or its thread was stopped, erased or taken over."""
 
 
 @asynccontextmanager
@@ -30,7 +30,7 @@ async def locked(pool: Pool, thread_id: str) -> AsyncIterator[Connection]:
 
 
 async def raise_epoch(conn: Connection, thread_id: str) -> int | None:
-    """Shut out whoever is working on the thread. None if it has been erased."""
+    """Shut out the thread's earlier jobs. None if it has been erased."""
     row = await fetch_one(
         conn, "UPDATE threads SET epoch = epoch + 1 WHERE id = %s RETURNING epoch", [thread_id]
     )
@@ -39,7 +39,7 @@ async def raise_epoch(conn: Connection, thread_id: str) -> int | None:
 
 @dataclass(frozen=True)
 class Lease:
-    """A job's right to write to its thread, until the epoch is next raised."""
+    """A job's right to take up its thread's runs, until the thread's epoch is next raised."""
 
     pool: Pool
     thread_id: str
@@ -54,6 +54,19 @@ class Lease:
     async def check(self, conn: Connection) -> None:
         with replaced_on_old_epoch():
             await conn.execute("SELECT assert_epoch(%s, %s)", [self.thread_id, self.epoch])
+
+
+@dataclass(frozen=True)
+class RunLease(Lease):
+    """The right to write for one run, until it ends or its own epoch is raised."""
+
+    run_id: int
+
+    async def check(self, conn: Connection) -> None:
+        with replaced_on_old_epoch():
+            await conn.execute(
+                "SELECT assert_run_epoch(%s, %s, %s)", [self.thread_id, self.run_id, self.epoch]
+            )
 
 
 @contextmanager

@@ -54,7 +54,15 @@ class Admission:
         return not run.is_open
 
     async def _rights(self, run: Run, person: Person) -> Rights:
+        try:
+            info = await self.directory.channel(run.thread.channel)
+        except SlackError as error:
+            if error.is_transient:
+                raise
+            info = None
+        where = "" if info is None else ", in a direct message" if info.is_direct else f", in #{info.name}"
         return Rights(
             asker=Asker(person.id, person.name, person.time_zone, person.is_full_member),
-            private_tools=await allows_private_tools(self.config, self.directory, person, run.thread.channel),
+            private_tools=allows_private_tools(self.config.access, person, info),
+            setting=f"You are in a Slack thread{where}.",
         )

@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from psycopg.rows import DictRow
@@ -14,6 +15,7 @@ from bot.intake.catch_up import ThreadReader
 from bot.intake.messages import without_mention
 from bot.notices import StatusMessage
 from bot.runs.run import Run
+from bot.runs.state import save_request
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
@@ -53,17 +55,15 @@ class Briefing:
         files = await self._store_files(lease, run, [file for row in rows for file in row["files"]])
         names = await self.directory.names(row["author"] for row in rows if not row["bot_name"])
         entries = [
-            history.Entry(row["ts"], _speaker(row, names), await self._words(row, files)) for row in rows
+            history.Entry(row["ts"], _speaker(row, names), await self._words(row, files), _said_at(row))
+            for row in rows
         ]
         run.request = hide_secrets(
             "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
         )
         async with lease.transaction() as conn:
             await _record(conn, run.thread_id, rows, entries)
-            await conn.execute(
-                "UPDATE runs SET request = %s, rights = %s WHERE id = %s",
-                [run.request, run.rights and run.rights.model_dump_json(), run.id],
-            )
+            await save_request(conn, run)
 
     async def _catch_up(self, lease: Lease, run: Run) -> None:
         root = run.thread.root
@@ -98,6 +98,10 @@ class Briefing:
     async def _words(self, row: DictRow, files: dict[str, str]) -> str:
         text = await self.directory.readable(without_mention(row["text"], self.identity.user_id))
         return "\n".join(filter(None, [text, *(files[file["id"]] for file in row["files"])]))
+
+
+def _said_at(row: DictRow) -> datetime:
+    return datetime.fromtimestamp(float(row["ts"]), UTC)
 
 
 def _speaker(row: DictRow, names: dict[str, str]) -> str:

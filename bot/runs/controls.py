@@ -11,12 +11,13 @@ from bot.approvals import audit
 from bot.approvals import store as approvals
 from bot.approvals.decisions import Decisions, Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
-from bot.database.threads import locked, raise_epoch
+from bot.database.threads import locked
 from bot.delivery.outbox import send_once, show
 from bot.intake.messages import Message
 from bot.notices import Ephemeral, StatusMessage
 from bot.queue.jobs import wake
-from bot.runs.run import Run, load_run, open_runs, set_state
+from bot.runs import state
+from bot.runs.run import Run, load_run, open_runs
 from bot.slack.access import why_not_served
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
@@ -197,13 +198,10 @@ async def stop_everything(conn: Connection, thread_id: str) -> bool:
 
 
 async def _stop(conn: Connection, run_id: int, user: str | None) -> bool:
-    """End the run here and now. The new epoch shuts its worker out, wherever that is."""
     run = await load_run(conn, run_id)
     if not (run and run.is_open):
         return False
-    await raise_epoch(conn, run.thread_id)
-    await set_state(conn, run, "stopped", stopped_by=user)
-    await wake(conn, run.thread_id)
+    await state.stop(conn, run, user)
     return True
 
 

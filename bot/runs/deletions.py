@@ -5,8 +5,9 @@ The history is left to the thread's job, so that no summary is being written at 
 
 from bot.database.rows import fetch_all
 from bot.intake.attachments import erase_attachments
-from bot.runs.pruning import erase_checkpoints
+from bot.runs.checkpoints import delete_checkpoints
 from bot.runs.run import open_runs
+from bot.runs.state import erase_requests
 from bot.runs.work_log import erase_log
 from graph.thread import history
 from graph.thread.postgres import Connection
@@ -28,14 +29,8 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
         "UPDATE inbox SET files = '[]', is_recorded = true WHERE thread_id = %s AND ts = ANY(%s)",
         [thread_id, refs],
     )
-    runs = await fetch_all(
-        conn,
-        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL"
-        " RETURNING id",
-        [thread_id, refs],
-    )
-    for run in runs:
-        await erase_log(conn, thread_id, run["id"])
+    for run_id in await erase_requests(conn, thread_id, refs):
+        await erase_log(conn, thread_id, run_id)
     # Retry made a copy of the words, which is erased in its turn.
     await conn.execute(
         "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
@@ -43,6 +38,6 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
         [thread_id, refs],
     )
     await erase_deleted(conn, thread_id)
-    # The last checkpoint holds a copy of the recent history. A run that is still open needs its own.
+    # The first release kept a run's last checkpoint, which holds a copy of the recent history.
     if not await open_runs(conn, thread_id):
-        await erase_checkpoints(conn, thread_id)
+        await delete_checkpoints(conn, thread_id)

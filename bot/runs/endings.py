@@ -5,7 +5,8 @@ from bot.database.rows import fetch_all
 from bot.delivery.answers import send_answer
 from bot.delivery.outbox import send_once
 from bot.notices import Ephemeral, Help, StatusMessage
-from bot.runs.run import Run, set_state
+from bot.runs.run import Run
+from bot.runs.state import set_state
 from graph.text import storable
 from graph.thread import history
 from graph.thread.postgres import Connection

@@ -5,17 +5,20 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+from langgraph.store.postgres.aio import AsyncPostgresStore
+
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.database.threads import locked
+from bot.runs.checkpoints import delete_checkpoints
 from bot.runs.controls import stop_everything
-from bot.runs.pruning import erase_checkpoints
 from bot.runs.run import open_runs
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.files import ThreadFiles
 from graph.thread.memories import erase_memories
 from graph.thread.postgres import Connection, Pool
 from graph.tools.files.cache import cached_threads, erase_cached, erase_deleted
+from graph.turn import side_thread
 
 _CLOSING_SECONDS = 5
 
@@ -24,12 +27,8 @@ async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
     """Erase one thread or, without `root`, a whole channel. Returns how many threads that was."""
     async with pool.connection() as conn:
         rows = await fetch_all(conn, "SELECT id FROM threads WHERE channel = %s", [channel])
-        if root is None:
-            # Memories outlive threads, so the threads cannot say which workspace the channel is in.
-            for row in await fetch_all(
-                conn, "SELECT DISTINCT split_part(prefix, '.', 1) AS workspace FROM store"
-            ):
-                await erase_memories(conn, row["workspace"], channel)
+    if root is None:
+        await erase_memories(AsyncPostgresStore(pool), channel)
     thread_ids = [row["id"] for row in rows if root in (None, ThreadKey.parse(row["id"]).root)]
     await _close_cards(pool, thread_ids)
     for thread_id in thread_ids:
@@ -76,5 +75,5 @@ async def _close_cards(pool: Pool, thread_ids: list[str]) -> None:
 async def _erase(conn: Connection, thread_id: str) -> None:
     for run in await open_runs(conn, thread_id):
         await approvals.close_all(conn, run.id, by=None, reason="The thread was erased.")
-    await erase_checkpoints(conn, thread_id)
+    await delete_checkpoints(conn, thread_id, side_thread(thread_id))
     await conn.execute("DELETE FROM threads WHERE id = %s", [thread_id])

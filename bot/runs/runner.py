@@ -14,16 +14,17 @@ from langgraph.runtime import RunControl
 from bot.approvals import store as approvals
 from bot.approvals.gate import Gate
 from bot.approvals.ledger import Ledger
-from bot.database.threads import Lease, Replaced, raise_epoch
+from bot.database.threads import Lease, Replaced, RunLease, raise_epoch
 from bot.notices.approval import Approval
 from bot.runs import endings
 from bot.runs.admission import Admission
-from bot.runs.checkpoints import FencedSaver
+from bot.runs.checkpoints import LeanSaver
 from bot.runs.deletions import erase_deleted
 from bot.runs.fairness import Fairness
-from bot.runs.host import NeedsApproval, RequestGrew, RunHost
-from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, set_state, steps_of
-from bot.runs.scheduling import extend_request, has_work, next_run
+from bot.runs.hooks import BotHooks, NeedsApproval, RequestGrew
+from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, steps_of
+from bot.runs.scheduling import has_work, next_run, still_due, take_sequel
+from bot.runs.state import set_state
 from bot.runs.steps import StepLog
 from bot.runtime.logs import current_run, current_thread
 from bot.runtime.metrics import RUN_SECONDS
@@ -52,7 +53,7 @@ class Runner:
     ledger: Ledger
     fairness: Fairness
     control: RunControl = field(default_factory=RunControl)
-    at_work: dict[Lease, asyncio.Task[None]] = field(default_factory=dict)
+    at_work: dict[RunLease, asyncio.Task[None]] = field(default_factory=dict)
 
     async def work_through(self, thread_id: str) -> None:
         current_thread.set(thread_id)
@@ -61,9 +62,8 @@ class Runner:
         if epoch is None:
             return
         lease = Lease(self.pool, thread_id, epoch)
-        self.at_work[lease] = task = asyncio.create_task(self._work(lease))
         try:
-            await task
+            await self._work(lease)
         except Replaced:
             log.info("left the thread to its next job")
         except GraphDrained:
@@ -74,8 +74,17 @@ class Runner:
             log.exception("the thread's job failed outside any run")
             await asyncio.sleep(_BACK_OFF_SECONDS)  # the sweeper would otherwise start it again every second
         finally:
-            self.at_work.pop(lease, None)
             self.fairness.leave(lease)
+
+    async def cancel_replaced(self) -> None:
+        """End the work that should not go on. This is how Stop reaches a run on any replica."""
+        if not (leases := list(self.at_work)):
+            return
+        async with self.pool.connection() as conn:
+            epochs = await still_due(conn, [lease.run_id for lease in leases])
+        for lease in leases:
+            if epochs.get(lease.run_id) != lease.epoch and (task := self.at_work.pop(lease, None)):
+                task.cancel()
 
     async def _work(self, lease: Lease) -> None:
         take_seat = partial(self.fairness.take_seat, lease)
@@ -87,7 +96,7 @@ class Runner:
                 return
             current_run.set(run.id)
             began = time.monotonic()
-            await self._see_through(lease, run)
+            await self._until_replaced(RunLease(self.pool, run.thread_id, run.epoch, run.id), run)
             self.fairness.leave(lease)
             RUN_SECONDS.labels(run.state).observe(time.monotonic() - began)
             log.info("run is %s", run.state)
@@ -95,7 +104,19 @@ class Runner:
                 if not await has_work(conn, lease.thread_id):
                     return
 
-    async def _see_through(self, lease: Lease, run: Run) -> None:
+    async def _until_replaced(self, lease: RunLease, run: Run) -> None:
+        self.at_work[lease] = task = asyncio.create_task(self._see_through(lease, run))
+        try:
+            await task
+        except Replaced:
+            pass
+        except asyncio.CancelledError:
+            if (job := asyncio.current_task()) and job.cancelling():
+                raise
+        finally:
+            self.at_work.pop(lease, None)
+
+    async def _see_through(self, lease: RunLease, run: Run) -> None:
         """The one place where failures become messages."""
         try:
             if run.attempts > MOST_ATTEMPTS:
@@ -117,13 +138,13 @@ class Runner:
         async with lease.transaction() as conn:
             await endings.fail(conn, run, why)
 
-    async def _take_turn(self, lease: Lease, run: Run, rights: Rights) -> None:
-        turn, saver = await self._turn(run, rights), FencedSaver(lease)
+    async def _take_turn(self, lease: RunLease, run: Run, rights: Rights) -> None:
+        turn, saver = await self._turn(run, rights), LeanSaver(lease)
         try:
-            result = await self.team.take_turn(turn, await self._host(lease, run), saver, self.control)
+            result = await self.team.take_turn(turn, await self._hooks(lease, run), saver, self.control)
         except RequestGrew:
             async with lease.transaction() as conn:
-                await extend_request(conn, run, self.config.limits.series_gap)
+                await take_sequel(conn, run, self.config.limits.series_gap)
         except NeedsApproval:
             async with lease.transaction() as conn:
                 await endings.defer(conn, run)
@@ -151,10 +172,11 @@ class Runner:
             request_refs=tuple(run.refs),
             may_have_begun=run.is_resumed,
             private_tools=rights.private_tools,
+            setting=rights.setting,
             pending=await self._pending(run) if run.is_side else (),
         )
 
-    async def _host(self, lease: Lease, run: Run) -> RunHost:
+    async def _hooks(self, lease: RunLease, run: Run) -> BotHooks:
         cards, steps = [], []
         if run.is_resumed:
             async with self.pool.connection() as conn:
@@ -162,7 +184,7 @@ class Runner:
                 steps = await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS)
         gate = Gate(self.config, self.directory, self.ledger, lease, run.id, run.requester)
         proposed_calls = {card.call_id for card in cards}
-        return RunHost(lease, run, gate, self.config.limits, proposed_calls, StepLog(lease, run, steps))
+        return BotHooks(lease, run, gate, self.config.limits, proposed_calls, StepLog(lease, run, steps))
 
     async def _pending(self, run: Run) -> tuple[str, ...]:
         async with self.pool.connection() as conn:

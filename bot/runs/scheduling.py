@@ -7,7 +7,8 @@ from decimal import Decimal
 from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_all, fetch_one
-from bot.runs.run import Run, open_runs, set_state
+from bot.runs import state
+from bot.runs.run import Run, open_runs
 from graph.thread.postgres import Connection
 
 
@@ -23,12 +24,7 @@ async def next_run(
     runs = await open_runs(conn, thread_id)
     for run in runs:
         if run.state == "running" or run.has_news:
-            run.attempts = run.attempts + 1 if run.state == "running" else 1
-            await conn.execute(
-                "UPDATE runs SET attempts = %s, has_news = false WHERE id = %s", [run.attempts, run.id]
-            )
-            await set_state(conn, run, "running")
-            run.is_resumed = True
+            await state.resume(conn, run)
             return run
     is_side = bool(runs)
     requests = await _requests(conn, thread_id, include_deferred=not is_side)
@@ -37,12 +33,20 @@ async def next_run(
     first, *later = requests
     refs = [first["ts"], *_series(first["author"], first["ts"], later, series_gap)]
     await _take(conn, thread_id, refs)
-    [row] = await fetch_all(
+    return await state.begin(conn, thread_id, first["author"], refs, is_side=is_side)
+
+
+async def still_due(conn: Connection, run_ids: list[int]) -> dict[int, int]:
+    """The epochs of those runs that should go on: not ended, and not a side turn in a decided run's way."""
+    rows = await fetch_all(
         conn,
-        "INSERT INTO runs (thread_id, requester, refs, is_side) VALUES (%s, %s, %s, %s) RETURNING *",
-        [thread_id, first["author"], refs, is_side],
+        """
+        SELECT id, epoch FROM runs WHERE id = ANY(%s) AND ended_at IS NULL AND NOT (is_side AND EXISTS (
+            SELECT FROM runs AS main WHERE thread_id = runs.thread_id AND state = 'paused' AND has_news))
+        """,
+        [run_ids],
     )
-    return Run.model_validate(row)
+    return {row["id"]: row["epoch"] for row in rows}
 
 
 async def sequel_of(conn: Connection, run: Run, series_gap: timedelta) -> list[str]:
@@ -50,13 +54,10 @@ async def sequel_of(conn: Connection, run: Run, series_gap: timedelta) -> list[s
     return _series(run.requester, run.refs[-1], await _requests(conn, run.thread_id), series_gap)
 
 
-async def extend_request(conn: Connection, run: Run, series_gap: timedelta) -> None:
+async def take_sequel(conn: Connection, run: Run, series_gap: timedelta) -> None:
     sequel = await sequel_of(conn, run, series_gap)
     await _take(conn, run.thread_id, sequel)
-    await conn.execute(
-        "UPDATE runs SET refs = refs || %s, request = NULL, attempts = 0, tokens = %s WHERE id = %s",
-        [sequel, run.tokens, run.id],
-    )
+    await state.extend_request(conn, run, sequel)
 
 
 async def _requests(conn: Connection, thread_id: str, *, include_deferred: bool = False) -> list[DictRow]:

@@ -3,10 +3,11 @@
 import asyncio
 from datetime import UTC, datetime
 
-from bot.database.threads import Lease, replaced_on_old_epoch
+from bot.database.threads import RunLease, replaced_on_old_epoch
 from bot.delivery import outbox
 from bot.notices import StepRecord
 from bot.runs.run import CARD_DETAIL_CHARS, Run
+from bot.runs.state import SAVE_PROGRESS
 from graph.text import storable
 from graph.turn import Step
 
@@ -18,15 +19,13 @@ _RECORD = f"""
                 %(started_at)s, %(ended_at)s)
         ON CONFLICT (run_id, id) DO UPDATE SET state = excluded.state, ended_at = excluded.ended_at,
             detail = CASE WHEN excluded.detail = '' THEN '' ELSE steps.detail END
-    ), run AS (
-        UPDATE runs SET tokens = %(tokens)s, attempts = %(attempts)s WHERE id = %(run_id)s
-    ), card AS ({outbox.SHOW})
-    SELECT assert_epoch(%(thread_id)s, %(epoch)s)
+    ), run AS ({SAVE_PROGRESS}), card AS ({outbox.SHOW})
+    SELECT assert_run_epoch(%(thread_id)s, %(run_id)s, %(epoch)s)
 """
 
 
 class StepLog:
-    def __init__(self, lease: Lease, run: Run, earlier: list[StepRecord]) -> None:
+    def __init__(self, lease: RunLease, run: Run, earlier: list[StepRecord]) -> None:
         self._lease = lease
         self._run = run
         self._steps = {step.id: step for step in earlier}

@@ -48,16 +48,3 @@ class Sweeper:
             jobless += suspects[:1]
         for thread_id in self._runner.fairness.worth_waking([row["thread_id"] for row in jobless]):
             await wake(conn, thread_id, priority=_RECOVERY_PRIORITY)
-
-    async def cancel_replaced(self) -> None:
-        """End work that can no longer write anything. This is how Stop reaches a run on any replica."""
-        leases = list(self._runner.at_work)
-        if not leases:
-            return
-        async with self._pool.connection() as conn:
-            ids = [lease.thread_id for lease in leases]
-            rows = await fetch_all(conn, "SELECT id, epoch FROM threads WHERE id = ANY(%s)", [ids])
-        epochs = {row["id"]: row["epoch"] for row in rows}
-        for lease in leases:
-            if epochs.get(lease.thread_id) != lease.epoch and (task := self._runner.at_work.pop(lease, None)):
-                task.cancel()

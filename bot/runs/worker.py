@@ -28,7 +28,7 @@ async def working(
             in_background(
                 repeat(manager.beat, every=min(2, pulse)),
                 repeat(seldom_when_idle(sweeper.sweep), every=min(1, pulse)),
-                repeat(sweeper.cancel_replaced, every=0.25),
+                repeat(runner.cancel_replaced, every=0.25),
             )
         )
         stack.push_async_callback(runner.ledger.finish, within=_ACTION_GRACE_SECONDS)

@@ -1,9 +1,8 @@
 """Whom the bot serves, where, and with which tools."""
 
-from bot.slack.client import SlackError
-from bot.slack.directory import Directory, Person
+from bot.slack.directory import ChannelInfo, Directory, Person
 from bot.slack.thread_ids import is_direct
-from graph.config.schema import AccessConfig, Config
+from graph.config.schema import AccessConfig
 
 
 def serves_channel(access: AccessConfig, channel: str) -> bool:
@@ -25,18 +24,12 @@ async def why_not_served(access: AccessConfig, directory: Directory, person: Per
     )
 
 
-async def allows_private_tools(config: Config, directory: Directory, person: Person, channel: str) -> bool:
-    if not (config.databases or config.mcp):
-        return False
-    try:
-        info = await directory.channel(channel)
-    except SlackError as error:
-        if error.is_transient:
-            raise
-        return False  # it might be shared with outsiders
+def allows_private_tools(access: AccessConfig, person: Person, info: ChannelInfo | None) -> bool:
+    if info is None:
+        return False  # It might be shared with outsiders.
     exposures = {
         "shared_channels": info.is_shared or person.is_external,
         "dms": info.is_direct,
         "guests": person.is_guest,
     }
-    return all(exposure in config.access.private_tools for exposure, applies in exposures.items() if applies)
+    return all(exposure in access.private_tools for exposure, applies in exposures.items() if applies)

@@ -1,1 +1,1 @@
-"""Supervisors and specialists, and the one loop that runs them all."""
+"""The members of a team, each a compiled graph."""

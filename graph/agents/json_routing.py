@@ -7,12 +7,17 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from graph.agents.member import Calls, Unusable
-from graph.agents.transcript import Transcript
 from graph.config.roster import Role
+from graph.models.prompt import Prompt
+from graph.models.replies import answer_text
 from graph.prompts import prompt
+from graph.run.context import AgentContext
+from graph.run.model_calls import call_model
+from graph.run.opening import Opening
+from graph.run.transcript import Transcript
 from graph.text.framing import clean, quote, render
 from graph.tools.tool import Tool
+from graph.turn import Arguments
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A[\s`]*(json\s*)?\{(?!\{)""")
@@ -21,6 +26,34 @@ _FINISHED = {"", "finish", "end", "__end__", "done", "none", "null", "answer"}
 _FENCE_ONLY = re.compile(r"[\s`]*(json[\s`]*)?")
 _DECISION_KEYS = {"next", "task", "final", "answer", "reason", "reasoning", "thought"}
 _MAX_OBJECTS_TRIED = 50
+
+
+Decision = str | tuple[str, Arguments]
+"""An answer, or the name and arguments of one call."""
+
+
+class Unusable(Exception):
+    """A reply that makes no sense. The message tells the model how to do better."""
+
+
+async def decide(
+    agent: AgentContext, transcript: Transcript, opening: Opening, choices: Mapping[str, str]
+) -> tuple[AIMessage, Decision]:
+    def check(reply: AIMessage) -> str | None:
+        try:
+            if read_decision(answer_text(reply), choices) or (transcript and answer_text(reply)):
+                return None
+        except Unusable as problem:
+            return str(problem)
+        return 'That was no answer. Hand the work over, or reply with {"answer": "..."}.'
+
+    reply = await call_model(agent, Prompt(**opening, exchange=_as_plain_messages(transcript)), check=check)
+    return reply, read_decision(answer_text(reply), choices)
+
+
+def task_arguments(tools: Sequence[Tool]) -> dict[str, str]:
+    """For each tool, the argument that "task" stands for."""
+    return {tool.name: tool.schema["required"][0] for tool in tools}
 
 
 def instructions(members: Sequence[Role], tools: Sequence[Tool]) -> str:
@@ -39,8 +72,8 @@ def instructions(members: Sequence[Role], tools: Sequence[Tool]) -> str:
     return "\n".join([prompt("json_routing"), *examples])
 
 
-def read_decision(text: str, choices: Mapping[str, str]) -> str | Calls:
-    """An answer, or one call. `choices` maps each name to the argument that "task" stands for.
+def read_decision(text: str, choices: Mapping[str, str]) -> Decision:
+    """`choices` maps each name to the argument that "task" stands for.
 
     An empty answer means that the work is finished, and the results so far say it all.
     """
@@ -55,7 +88,7 @@ def read_decision(text: str, choices: Mapping[str, str]) -> str | Calls:
     if name := _chosen(decision, choices):
         task = decision.get("task") or ""
         task = task if isinstance(task, str) else json.dumps(task, ensure_ascii=False)
-        return [(name, {choices[name]: clean(task), "final": decision.get("final") is True})]
+        return name, {choices[name]: clean(task), "final": decision.get("final") is True}
     answer = decision.get("answer")
     if isinstance(answer, str | int | float) and str(answer).strip():
         return clean(str(answer)).strip()
@@ -64,7 +97,7 @@ def read_decision(text: str, choices: Mapping[str, str]) -> str | Calls:
     raise Unusable(f"There is no such member. {advice}")
 
 
-def as_plain_messages(transcript: Transcript) -> list[BaseMessage]:
+def _as_plain_messages(transcript: Transcript) -> list[BaseMessage]:
     """The transcript without tool calls, as the model wrote it and can read it."""
     plain: list[BaseMessage] = []
     for message in transcript:

@@ -1,88 +1,148 @@
-"""The head of a team. It hands work to members, each of which it sees as a tool."""
+"""What the head of a team decides: whom to hand work to, and when the team has its answer."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from graph.agents import json_routing, thread_tools
-from graph.agents.assignment import Assignment, LimitReached
-from graph.agents.briefing import briefing, closing, notes_in_full, waiting_actions
-from graph.agents.delegation import HANDOVER_SCHEMA, check_handover, delegate, fill_in_notes, is_long, task_of
-from graph.agents.gate import refuse_unknown, use_tool
-from graph.agents.member import Calls, Member, Unusable, listing, place_of
-from graph.agents.transcript import Exchange, Transcript, calling, concluding, exchanges, refusing, rounds
+from graph.agents import json_routing
+from graph.agents.handover import Handover, fill_in_notes
 from graph.config.roster import Role, TeamRole
-from graph.models.chat import Model
+from graph.middleware.budget import as_conclusion, next_messages
 from graph.models.prompt import Prompt
+from graph.models.replies import answer_text
 from graph.prompts import paragraphs, prompt
-from graph.text.framing import material
+from graph.run.context import AgentContext, LimitReached, RunContext
+from graph.run.model_calls import call_model
+from graph.run.opening import Opening, write_opening
+from graph.run.state import TeamState
+from graph.run.thread_tools import FORGET, READ_NOTE, REMEMBER, SEARCH_HISTORY
+from graph.run.transcript import (
+    Exchange,
+    Transcript,
+    call_id,
+    calling,
+    concluding,
+    exchanges,
+    refusing,
+    rounds,
+    unanswered,
+)
+from graph.text.framing import Quote, clean, material
 from graph.tools.tool import Tool
 from graph.tools.toolbox import offer
 
-_THREAD_TOOL_ARGUMENTS = {"read_note": "name", "search_history": "query", "remember": "quote", "forget": "id"}
+_HANDOVER_SCHEMA = {
+    "type": "object",
+    "properties": {"task": {"type": "string"}, "final": {"type": "boolean", "default": False}},
+    "required": ["task"],
+}
 
 
-class Supervisor(Member):
-    def __init__(self, role: TeamRole, model: Model, members: Mapping[str, Member]) -> None:
-        super().__init__(role, model)
-        self.role = role
-        self.members = members
-        self._speaks_json = model.config.routing == "json"
-        self._offers = [offer(member.name, member.description, HANDOVER_SCHEMA) for member in role.members]
+class Supervisor:
+    def __init__(self, role: TeamRole) -> None:
+        self._role = role
+        self._members = [member.name for member in role.members]
 
-    async def decide(self, assignment: Assignment, transcript: Transcript) -> AIMessage:
-        if self.role.mode == "sequential":
-            return self._next_in_sequence(assignment, transcript)
-        past = rounds(transcript)
+    async def step(self, agent: AgentContext, state: TeamState) -> dict[str, Any]:
+        """The update to the team's state: the next calls, or the conclusion."""
+        transcript, update = state["messages"], dict[str, Any]()
+
+        async def next_reply() -> AIMessage:
+            if reply := self._without_model(agent, transcript):
+                return reply
+            if not (opening := state.get("opening")):
+                opening = update["opening"] = await self._opening(agent)
+            return await self._from_model(agent, transcript, opening)
+
+        added = await next_messages(agent, transcript, next_reply, self._best_result)
+        return update | {"messages": [*added, *self._loops(agent.run, [*transcript, *added])]}
+
+    def handover(self, agent: AgentContext, transcript: Transcript, call: ToolCall) -> Handover:
+        earlier = self._results(exchanges(transcript))
+        if self._role.mode == "sequential":
+            earlier = earlier[-1:]
+        elif _task_of(call):
+            earlier = []  # The task says what the member needs to know.
+        return {
+            "call": call,
+            "step_id": call_id(agent.place, transcript, call),
+            "task": _task_of(call) or agent.task or clean(agent.run.turn.request),
+            "handed": [material("result", done.result.text, of=done.call["name"]) for done in earlier],
+        }
+
+    async def usable_tools(self, agent: AgentContext) -> list[Tool]:
+        return [*([REMEMBER, FORGET] if agent.is_root else []), SEARCH_HISTORY, READ_NOTE]
+
+    def _without_model(self, agent: AgentContext, transcript: Transcript) -> AIMessage | None:
+        past, limits = rounds(transcript), agent.run.config.limits
+        if self._role.mode == "sequential":
+            return self._next_in_sequence(agent, transcript)
         if past and self._is_settled_by(past[-1]):
             return concluding(_joined(self._results(past[-1])), transcript)
-        take = assignment.take
-        if len(past) > take.config.limits.max_delegations + take.config.limits.max_steps:
-            raise LimitReached(f"{self.name} reached its limit of steps")
-        asked = assignment.prompt = assignment.prompt or await self._opening(assignment)
-        if self._speaks_json:
-            asked = replace(asked, exchange=json_routing.as_plain_messages(transcript))
-        elif any(is_long(done.result.text) for done in exchanges(transcript)):
-            asked = replace(asked, tools=self._tool_offers(assignment, has_notes=True))
-        reply = await self.consult(assignment, transcript, asked)
-        if reply.text:
-            reply.content = await fill_in_notes(take, reply.text)
-        elif not reply.tool_calls:  # A JSON "finish" with no answer of its own.
-            reply.content = self.best_result(transcript) or past[-1][-1].result.text
-        return reply
-
-    async def act(self, assignment: Assignment, call: ToolCall, transcript: Transcript) -> ToolMessage:
-        if call["name"] not in self.members:
-            tools = {tool.name: tool for tool in self._tools(assignment, everything=True)}
-            if call["name"] in tools:
-                return await use_tool(assignment, call, tools[call["name"]])
-            return await refuse_unknown(assignment, call, self.members)
-        if refusal := self.refuse_handover(assignment, call, transcript):
-            return refusal
-        earlier = self._results(exchanges(transcript))
-        if self.role.mode == "sequential":
-            earlier = earlier[-1:]
-        elif task_of(call):
-            earlier = []  # The task says what the member needs to know.
-        handed = [material("result", done.result.text, of=done.call["name"]) for done in earlier]
-        return await delegate(assignment, call, self.members[call["name"]], [*assignment.handed, *handed])
-
-    def refuse_handover(
-        self, assignment: Assignment, call: ToolCall, transcript: Transcript
-    ) -> ToolMessage | None:
-        if self.role.mode == "sequential":
-            return None
-        calls = [call for m in transcript if isinstance(m, AIMessage) for call in m.tool_calls]
-        before = calls[: [other["id"] for other in calls].index(call["id"])]
-        handovers = [other for other in before if other["name"] in self.members]
-        try:
-            check_handover(call, handovers, assignment.take.config.limits.max_delegations)
-        except LimitReached as cap:
-            return refusing(call, str(cap), ends_task=True)
+        if len(past) > limits.max_delegations + limits.max_steps:
+            raise LimitReached(f"{agent.name} reached its limit of steps")
         return None
 
-    def best_result(self, transcript: Transcript) -> str:
+    async def _from_model(self, agent: AgentContext, transcript: Transcript, opening: Opening) -> AIMessage:
+        if self._role.model.routing == "json":
+            choices = dict.fromkeys(self._members, "task") | json_routing.task_arguments(
+                await self.usable_tools(agent)
+            )
+            reply, meaning = await json_routing.decide(agent, transcript, opening, choices)
+            if not isinstance(meaning, str):
+                return calling(*meaning)
+            text = meaning or self._best_result(transcript) or exchanges(transcript)[-1].result.text
+        else:
+            reply = await call_model(agent, Prompt(**opening, exchange=transcript))
+            if reply.tool_calls:
+                return reply
+            text = answer_text(reply)
+        return as_conclusion(reply, transcript, await fill_in_notes(agent.run, text))
+
+    def _next_in_sequence(self, agent: AgentContext, transcript: Transcript) -> AIMessage:
+        done = exchanges(transcript)
+        # Later members, such as one that sends the result, must not build on unfinished work.
+        if done and done[-1].result.caps:
+            return concluding(self._best_result(transcript), transcript)
+        if len(done) >= len(self._members):
+            return concluding(done[-1].result.text, transcript)
+        step = f"Do your part of the request, as step {len(done) + 1} of {len(self._members)}."
+        return calling(self._members[len(done)], {"task": paragraphs(agent.task, step, self._role.prompt)})
+
+    def _loops(self, run: RunContext, transcript: Transcript) -> list[ToolMessage]:
+        """Test, fix, test again is fair. The same hand-over twice running, or a third time, is a loop."""
+        if self._role.mode == "sequential":
+            return []
+        limit, refusals = run.config.limits.max_delegations, []
+        past = [done for calls in rounds(transcript)[:-1] for done in calls]
+        earlier = [_gist(done.call) for done in past if done.call["name"] in self._members]
+        for call in unanswered(transcript):
+            if call["name"] not in self._members:
+                continue
+            if earlier[-1:] == [_gist(call)] or earlier.count(_gist(call)) >= 2:
+                reason = f"the same task was being handed to {call['name']} again and again"
+                refusals.append(refusing(call, reason, ends_task=True))
+            elif len(earlier) >= limit:
+                reason = f"the work reached its limit of {limit} hand-overs"
+                refusals.append(refusing(call, reason, ends_task=True))
+            earlier.append(_gist(call))
+        return refusals
+
+    def _results(self, among: list[Exchange]) -> list[Exchange]:
+        return [
+            done
+            for done in among
+            if done.succeeded and done.result.text and done.call["name"] in self._members
+        ]
+
+    def _is_settled_by(self, latest: list[Exchange]) -> bool:
+        """Whether the members' answers are the team's answer, with no further model call."""
+        if self._role.mode == "router":
+            return any(done.succeeded and done.call["name"] in self._members for done in latest)
+        are_final = all(done.call["args"].get("final") in (True, "true") for done in latest)
+        return are_final and len(self._results(latest)) == len(latest)
+
+    def _best_result(self, transcript: Transcript) -> str:
         """What each member last came back with."""
         latest: dict[str, list[Exchange]] = {}
         for results in map(self._results, rounds(transcript)):
@@ -91,102 +151,60 @@ class Supervisor(Member):
                 latest[name] = [done for done in results if done.call["name"] == name]
         return _joined([done for results in latest.values() for done in results])
 
-    def route(self, transcript: Transcript) -> tuple[str, ...]:
-        handed = (done for done in exchanges(transcript) if done.succeeded)
-        return tuple(done.call["name"] for done in handed if done.call["name"] in self.members)
-
-    def interpret(self, text: str, prompt: Prompt) -> str | Calls:
-        if not self._speaks_json:
-            return text
-        choices = dict.fromkeys(self.members, "task") | _THREAD_TOOL_ARGUMENTS
-        meaning = json_routing.read_decision(text, choices)
-        if not meaning and not prompt.exchange:
-            raise Unusable('Nothing has been done yet. Hand the work over, or reply with {"answer": "..."}.')
-        return meaning
-
-    def _results(self, among: list[Exchange]) -> list[Exchange]:
-        return [
-            done
-            for done in among
-            if done.succeeded and done.result.text and done.call["name"] in self.members
-        ]
-
-    def _is_settled_by(self, latest: list[Exchange]) -> bool:
-        """Whether the members' answers are the team's answer, with no further model call."""
-        if self.role.mode == "router":
-            return any(done.succeeded and done.call["name"] in self.members for done in latest)
-        are_final = all(done.call["args"].get("final") in (True, "true") for done in latest)
-        return are_final and len(self._results(latest)) == len(latest)
-
-    def _next_in_sequence(self, assignment: Assignment, transcript: Transcript) -> AIMessage:
-        done, members = exchanges(transcript), self.role.members
-        # Later members, such as one that sends the result, must not build on unfinished work.
-        if done and done[-1].result.caps:
-            return concluding(self.best_result(transcript), transcript)
-        if len(done) >= len(members):
-            return concluding(done[-1].result.text, transcript)
-        step = f"Do your part of the request, as step {len(done) + 1} of {len(members)}."
-        task = paragraphs(assignment.task, step, self.role.prompt)
-        return calling([(members[len(done)].name, {"task": task})], place=place_of(assignment, transcript))
-
-    def _tools(
-        self, assignment: Assignment, *, everything: bool = False, has_notes: bool = False
-    ) -> list[Tool]:
-        """Each is offered only once it has a use, since small models call whatever they are shown."""
-        take = assignment.take
-        thread = take.background["thread"]
-        tools = []
-        if assignment.is_root and (everything or take.turn.asker.is_full_member):
-            tools.append(thread_tools.remember(take))
-            if everything or take.background["memories"]:
-                tools.append(thread_tools.forget(take))
-        if everything or thread["is_partial"]:
-            tools.append(thread_tools.search_history(take))
-        if everything or has_notes or thread["notes"] or thread["is_partial"]:
-            tools.append(thread_tools.read_note(take))
-        return tools
-
-    def _tool_offers(self, assignment: Assignment, *, has_notes: bool) -> list[dict[str, object]]:
-        tools = self._tools(assignment, has_notes=has_notes)
-        return [*self._offers, *(offer(tool.name, tool.description, tool.schema) for tool in tools)]
-
-    async def _opening(self, assignment: Assignment) -> Prompt:
-        take = assignment.take
-        thread = take.background["thread"]
-        files, notes = (
-            (thread["files"], thread["notes"]) if assignment.is_root else await take.notes.contents()
+    async def _opening(self, agent: AgentContext) -> Opening:
+        run, role, thread = agent.run, self._role, agent.run.background["thread"]
+        files, notes = (thread["files"], thread["notes"]) if agent.is_root else await run.notes.contents()
+        may_remember = agent.is_root and run.turn.asker.is_full_member
+        speaks_json = role.model.routing == "json"
+        # Small models call whatever they are shown, so a tool is offered only if it may be of use.
+        is_offered = {
+            REMEMBER.name: may_remember,
+            FORGET.name: may_remember and run.background["memories"],
+            SEARCH_HISTORY.name: thread["is_partial"],
+            READ_NOTE.name: notes or thread["is_partial"] or (role.mode == "supervisor" and not speaks_json),
+        }
+        tools = [tool for tool in await self.usable_tools(agent) if is_offered[tool.name]]
+        instructions = prompt("supervisor").format(
+            name=role.name, members="\n".join(map(_introduce, role.members)), mode=prompt(f"mode_{role.mode}")
         )
-        if assignment.is_root:
-            opening = [
-                *take.background["memories"],
-                *thread["conversation"],
-                *listing(files, notes),
-                *waiting_actions(take),
-                take.request(),
-            ]
-        else:
-            in_full = await notes_in_full(take, notes) if self._speaks_json else []
-            opening = briefing(assignment, files, notes, *in_full)
-        system = paragraphs(
-            prompt("supervisor").format(
-                name=self.name,
-                members="\n".join(map(_introduce, self.role.members)),
-                mode=prompt(f"mode_{self.role.mode}"),
-            ),
-            prompt("ground_rules"),
-            self.role.prompt,
-            take.config.channel(take.turn.channel).prompt,
+        system = paragraphs(instructions, prompt("ground_rules"), role.prompt)
+        offers = [offer(member.name, member.description, _HANDOVER_SCHEMA) for member in role.members]
+        offers += [offer(tool.name, tool.description, tool.schema) for tool in tools]
+        opening = await write_opening(
+            agent, system, (files, notes), _sources(run), [] if speaks_json else offers
         )
-        if self._speaks_json:
-            how = json_routing.instructions(self.role.members, self._tools(assignment))
-            return Prompt(paragraphs(system, how), opening, closing(take))
-        return Prompt(
-            system, opening, closing(take), tools=self._tool_offers(assignment, has_notes=bool(notes))
-        )
+        if speaks_json:
+            opening["system"] = paragraphs(opening["system"], json_routing.instructions(role.members, tools))
+        return opening
+
+
+def route_of(role: TeamRole, transcript: Transcript) -> tuple[str, ...]:
+    """The members that were handed work, in order."""
+    handed = (done.call["name"] for done in exchanges(transcript) if done.succeeded)
+    return tuple(name for name in handed if any(member.name == name for member in role.members))
+
+
+def _sources(run: RunContext) -> list[Quote]:
+    """So that the supervisor knows which questions its members can look up."""
+    lines = [f"{name} (a database) {source.description}" for name, source in run.config.databases.items()]
+    lines += [f"{name} (an outside service)" for name in run.config.mcp]
+    return (
+        [material("sources that members can use", "\n".join(lines))]
+        if lines and run.turn.private_tools
+        else []
+    )
 
 
 def _introduce(member: Role) -> str:
     return f"- {member.name}: {member.description}" + (f" Not for: {member.avoid}" if member.avoid else "")
+
+
+def _task_of(call: ToolCall) -> str:
+    return clean(str(call["args"].get("task") or "")).strip()
+
+
+def _gist(call: ToolCall) -> tuple[str, str]:
+    return call["name"], " ".join(_task_of(call).casefold().split()).rstrip(".!。")
 
 
 def _joined(results: list[Exchange]) -> str:

@@ -173,6 +173,7 @@ class AccessConfig(Section):
 class Limits(Section):
     max_delegations: PositiveInt = 8
     max_steps: PositiveInt = 20
+    max_calls_per_reply: PositiveInt = 16
     turn_time: Duration = timedelta(minutes=15)
     history_tokens: int = Field(default=6000, ge=500)
     run_tokens: PositiveInt = 500_000

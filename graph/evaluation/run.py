@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
-from graph.agents.supervisor import Supervisor
-from graph.config.roster import TeamRole
+from graph.build import build_member
+from graph.config.roster import AgentRole, TeamRole, agents_of
 from graph.config.schema import Config
 from graph.environment import Environment
 from graph.errors import SetupError
 from graph.evaluation.cases import Case
-from graph.evaluation.trial import Generalist, Outcome, try_case
+from graph.evaluation.trial import Outcome, Trial
 from graph.models.chat import Models
-from graph.team import assemble
-from graph.tools.toolbox import open_toolbox
+from graph.prompts import paragraphs, prompt
+from graph.tools.toolbox import open_toolbox, wire_name
 
 _FAILURES_BEFORE_GIVING_UP = 3
 
@@ -40,22 +41,23 @@ async def run_cases(
     slots = asyncio.Semaphore(options.concurrency)
     async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
         # With the fallback, the figures would be of two models at once.
-        model = models.get(
-            team.model.model_copy(update={"max_output_tokens": options.max_tokens, "fallback": None})
-        )
-        router: Supervisor | Generalist
+        model = team.model.model_copy(update={"max_output_tokens": options.max_tokens, "fallback": None})
+        router: AgentRole | TeamRole = replace(team, model=model)
+        held = None
         if options.flat:
-            router = await Generalist.of(team, model, toolbox)
-        else:
-            router = Supervisor(team, model, assemble(team, models, toolbox).members)
+            patterns = {
+                m.name: [tool for agent in agents_of(m) for tool in agent.tools] for m in team.members
+            }
+            held = {m: [wire_name(tool.name) for tool in await toolbox.held(p)] for m, p in patterns.items()}
+            instructions = paragraphs(prompt("generalist"), team.prompt)
+            router = AgentRole(team.name, "", "", instructions, model, tuple(chain(*patterns.values())))
+        trial = Trial(build_member(router, models, toolbox), config, toolbox, held, options.first_only)
 
         async def run(case: Case) -> Outcome | None:
             async with slots:
                 if len(finished) >= _FAILURES_BEFORE_GIVING_UP and _never_answered(finished):
                     return None
-                finished.append(
-                    outcome := await try_case(router, case, config, first_only=options.first_only)
-                )
+                finished.append(outcome := await trial.run(case))
                 on_outcome(outcome)
                 return outcome
 

@@ -64,5 +64,10 @@ def abridge(text: str, tokens: int) -> str:
     if (size := estimate_tokens(text)) <= tokens:
         return text
     keep = len(text) * tokens // size
-    head, tail = keep - keep // 3, keep // 3
-    return f"{text[:head]}\n[… {len(text) - keep:,} characters left out …]\n{text[len(text) - tail :]}"
+    head, tail = text[: keep - keep // 3], text[len(text) - keep // 3 :]
+    # Whole lines where they are short, since half a table's row can be misread.
+    if (end := head.rfind("\n")) > len(head) // 2:
+        head = head[:end]
+    if 0 <= (start := tail.find("\n")) < len(tail) * 3 // 4:
+        tail = tail[start + 1 :]
+    return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"

@@ -12,20 +12,12 @@ from typing import IO
 from graph.errors import ToolError
 from graph.text import storable
 from graph.thread.postgres import Connection, Pool
+from graph.turn import StoredFile as StoredFile
 
 MAX_FILE_BYTES = 100 * 1024 * 1024
 # Moving a large file as one value would stall the event loop, and with it every other thread.
 _CHUNK_BYTES = 1024 * 1024
 _COLUMNS = "id, name, size, sha256"
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    id: int
-    name: str
-    """Unique in the thread: a second `report.csv` is `report (2).csv`."""
-    size: int
-    sha256: str
 
 
 @dataclass(frozen=True)
@@ -44,7 +36,7 @@ class ThreadFiles:
 
     async def add_stream(self, name: str, stream: IO[bytes], *, source: str | None = None) -> StoredFile:
         """Like `add`, for all that a seekable stream holds."""
-        name = " ".join(storable(name).replace("/", "_").replace("\\", "_").split()) or "file"
+        name = free_name(name, set())
         size, digest = await asyncio.to_thread(_size_and_digest, stream)
         source = source or f"{digest}:{name}"
         async with self.pool.connection() as conn, conn.transaction():
@@ -56,7 +48,7 @@ class ThreadFiles:
             existing = {row.pop("source"): StoredFile(**row) for row in await cursor.fetchall()}
             if source in existing:
                 return existing[source]
-            name = _free_name(name, {file.name for file in existing.values()})
+            name = free_name(name, {file.name for file in existing.values()})
             cursor = await conn.execute(
                 "INSERT INTO files (thread_id, source, name, size, sha256) VALUES (%s, %s, %s, %s, %s)"
                 f" RETURNING {_COLUMNS}",
@@ -136,7 +128,9 @@ def _size_and_digest(stream: IO[bytes]) -> tuple[int, str]:
     return size, digest.hexdigest()
 
 
-def _free_name(name: str, taken: set[str]) -> str:
+def free_name(name: str, taken: set[str]) -> str:
+    """The name without what a path or Postgres would trip over, and numbered if it is taken."""
+    name = " ".join(storable(name).replace("/", "_").replace("\\", "_").split()) or "file"
     path, copy = PurePosixPath(name), 1
     while name in taken:
         copy += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from graph.text import storable
 from graph.text.framing import clean
@@ -11,9 +12,10 @@ WORK_LOG = "Tower's work log"
 """The speaker of entries that say what a turn had done before it was cut short."""
 
 _RECORD = """
-    INSERT INTO history (thread_id, ref, speaker, text)
-    SELECT %s, ref, speaker, text
-    FROM unnest(%s::text[], %s::text[], %s::text[]) WITH ORDINALITY AS entry (ref, speaker, text, place)
+    INSERT INTO history (thread_id, ref, speaker, text, said_at)
+    SELECT %s, ref, speaker, text, coalesce(said_at, now())
+    FROM unnest(%s::text[], %s::text[], %s::text[], %s::timestamptz[])
+        WITH ORDINALITY AS entry (ref, speaker, text, said_at, place)
     ORDER BY place
     ON CONFLICT (thread_id, ref) DO NOTHING
 """
@@ -39,6 +41,8 @@ class Entry:
     speaker: str | None
     """None for the team's own answers."""
     text: str
+    said_at: datetime | None = None
+    """By default, the moment it is recorded."""
 
 
 async def record(conn: Connection, thread_id: str, entries: Sequence[Entry]) -> None:
@@ -47,7 +51,7 @@ async def record(conn: Connection, thread_id: str, entries: Sequence[Entry]) -> 
         refs = [entry.ref for entry in entries]
         speakers = [None if entry.speaker is None else storable(entry.speaker) for entry in entries]
         texts = [clean(entry.text) for entry in entries]
-        await conn.execute(_RECORD, [thread_id, refs, speakers, texts])
+        await conn.execute(_RECORD, [thread_id, refs, speakers, texts, [entry.said_at for entry in entries]])
 
 
 async def amend(conn: Connection, thread_id: str, ref: str, text: str) -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from graph.errors import ToolError
 from graph.text.framing import Quote, clean, quote
-from graph.thread.postgres import Connection
 from graph.turn import Turn
 
 if TYPE_CHECKING:
@@ -68,8 +67,12 @@ class Memories:
             raise ToolError("Only full members of the workspace can change what is remembered.")
 
 
-async def erase_memories(conn: Connection, workspace: str, channel: str) -> None:
-    await conn.execute("DELETE FROM store WHERE prefix = %s", [".".join(_namespace(workspace, channel))])
+async def erase_memories(store: "BaseStore", channel: str) -> None:
+    """Memories outlive threads, so no thread can say which workspace the channel is in."""
+    for namespace in await store.alist_namespaces(suffix=(channel, "memories")):
+        while items := await store.asearch(namespace, limit=MAX_MEMORIES):
+            for item in items:
+                await store.adelete(namespace, item.key)
 
 
 def _namespace(workspace: str, channel: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Fit a thread of any length into a token budget: its first message, a summary, and the latest."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from graph.text.framing import Quote, abridge, estimate_tokens, material, quote
 from graph.thread.history import WORK_LOG
@@ -14,12 +14,14 @@ _MAX_ENTRIES_READ = 2000
 # A work log is shown to specialists until the thread has moved on by this many messages.
 _WORK_LOG_REACH = 10
 _FRAME_TOKENS = 8
+_REMARK_TOKENS = 120
 _SHORTEST_EXCERPT_TOKENS = 40
 _GAP = "Some older messages are not shown. search_history finds them."
 
 _READ = f"""
     WITH entries AS NOT MATERIALIZED (
-        SELECT id, speaker, text FROM history
+        SELECT id, speaker, text, to_char(said_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI "UTC"') AS at
+        FROM history
         WHERE thread_id = %(thread)s AND text <> '' AND ref <> ALL(%(request)s)
     )
     SELECT coalesce(s.text, '') AS summary, coalesce(s.revision, 0) AS revision,
@@ -46,6 +48,8 @@ _Row = dict[str, Any]
 
 class Recollection(TypedDict):
     conversation: list[Quote]
+    remarks: NotRequired[list[Quote]]
+    """The summary and what people have said lately, in brief, since a wish stated once may still hold."""
     previous_answer: list[Quote]
     work_logs: list[Quote]
     is_partial: bool
@@ -81,8 +85,10 @@ async def recall(pool: Pool, turn: Turn, budget: int, summarize: Summarize) -> R
     if has_gap:
         middle.append(material("gap", _GAP))
     answer = stored["answer"]
+    spoken = [row for row in (stored["first"], *rows) if row and row["speaker"] not in (None, WORK_LOG)]
     return {
         "conversation": [*first, *middle, *recent],
+        "remarks": [*middle, *_latest(spoken, budget // 6, _REMARK_TOKENS)],
         "previous_answer": [_said(answer, budget // 2, kind="previous answer")] if answer else [],
         "work_logs": [said for said in recent[-_WORK_LOG_REACH:] if said["about"]["by"] == WORK_LOG],
         "is_partial": bool(middle) or any("note" in said["about"] for said in (*first, *recent)),
@@ -128,6 +134,8 @@ def _said(row: _Row, tokens: int, **about: str) -> Quote:
     text = abridge(row["text"], tokens)
     if text != row["text"]:
         about["note"] = message_name(row["id"])
+    if row["at"]:
+        about["at"] = row["at"]
     return quote("said", text, by=row["speaker"] or "Tower", **about)
 
 

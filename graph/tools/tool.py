@@ -4,8 +4,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
 from graph.turn import NOBODY, Arguments, Asker, Preview
+
+
+async def _no_model(instructions: str, text: str) -> str:
+    raise ToolError("This needs a model, and the tool was run without one.")
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class ToolContext:
     """For an approved call, the pins of the preview that people saw."""
     asker: Asker = NOBODY
     """Who made the request. This comes from the host, never from a model."""
+    ask_model: Callable[[str, str], Awaitable[str]] = _no_model
+    """Have the agent's model work on a text, within the run's allowance: `ask_model(instructions, text)`."""
 
 
 Desk = ToolContext

@@ -44,9 +44,15 @@ class Toolbox:
     async def held(self, patterns: Sequence[str]) -> list[Tool]:
         """In the order of the patterns. An agent that wants no MCP tools never waits for a server."""
         wants_mcp = self._server_names and any(re.search(r"[.*?[]", p) and ":" not in p for p in patterns)
-        tools = await self.all() if wants_mcp else self._local
-        held = {tool.name: tool for p in patterns for tool in tools if self._matches(tool.name, p)}
-        return list(held.values())
+        return self._matching(await self.all(), patterns) if wants_mcp else self.local(patterns)
+
+    def local(self, patterns: Sequence[str]) -> list[Tool]:
+        """Those of the held tools that do not depend on a server."""
+        return self._matching(self._local, patterns)
+
+    @property
+    def has_private_tools(self) -> bool:
+        return bool(self._server_names) or any(tool.private for tool in self._local)
 
     def could_hold(self, patterns: Sequence[str], name: str) -> bool:
         """By the config alone: an MCP server that is down just now still counts."""
@@ -54,6 +60,11 @@ class Toolbox:
             tuple(f"{server}." for server in self._server_names)
         )
         return exists and any(self._matches(name, pattern) for pattern in patterns)
+
+    def _matching(self, tools: list[Tool], patterns: Sequence[str]) -> list[Tool]:
+        return [
+            *{tool.name: tool for p in patterns for tool in tools if self._matches(tool.name, p)}.values()
+        ]
 
     def _matches(self, name: str, pattern: str) -> bool:
         return name == self._imported[pattern].name if ":" in pattern else fnmatchcase(name, pattern)

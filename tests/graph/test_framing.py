@@ -1,7 +1,7 @@
 import pytest
 
-from graph.agents.transcript import Result, answering, calling
 from graph.models.prompt import Prompt
+from graph.run.transcript import Result, answering, calling
 from graph.text.framing import quote, render
 
 
@@ -39,7 +39,7 @@ def test_what_could_pass_for_the_frame_is_escaped(forgery):
 
 
 def test_shortening_a_result_leaves_no_tag_alone_on_a_line():
-    asked = calling([("read", {})], place="here")
+    asked = calling("read", {})
     for length in range(300, 360):
         result = answering(asked.tool_calls[0], Result("x" * 1600 + "<task>\n" + "y" * length))
         halved = Prompt("", [], exchange=[asked, result]).halved()

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import psycopg
+
 from graph.tools.tool import Tool
 from graph.turn import Preview
 
@@ -29,6 +31,25 @@ async def _pay(arguments, desk):
     return f"paid {arguments['to']} with pins {desk.pins}"
 
 
+_release = []
+
+
+def hold_payments():
+    ran.clear()
+    _release[:] = [asyncio.Event()]
+
+
+def release_payments():
+    _release[0].set()
+
+
+async def _pay_slowly(arguments, desk):
+    ran.append(("pay_slowly", arguments["to"]))
+    await _release[0].wait()
+    await desk.tell(arguments["to"], f"Paying {arguments['to']}.")
+    return "paid"
+
+
 async def _preview_payment(arguments, files):
     return Preview(facts=(f"Pays {arguments['to']}.",), pins={"rate": 2})
 
@@ -47,8 +68,8 @@ async def _announce(arguments, desk):
 
 
 async def _query_nothing(arguments, desk):
-    async with desk.files.pool.connection() as conn:
-        await conn.execute("SELECT 1 / 0")
+    ran.append(("break_database", None))
+    raise psycopg.OperationalError("the shop's database is down")
 
 
 async def _open_vault(arguments, desk):
@@ -62,6 +83,7 @@ async def _describe_vault(desk):
 
 _PAYMENT = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 pay = Tool("pay", "Pay someone.", _PAYMENT, _pay, preview=_preview_payment, evidence="to", risky=True)
+pay_slowly = Tool("pay_slowly", "Pay once released.", _PAYMENT, _pay_slowly, risky=True)
 crash = Tool("crash", "Has a bug.", _ANY, _crash)
 recite = Tool("recite", "Goes on and on.", _ANY, _recite)
 announce = Tool("announce", "Tells the thread.", _ANY, _announce)

@@ -27,8 +27,7 @@ async def test_a_thread_is_remembered_across_restarts_and_seen_by_no_other(world
     _, same_thread, other_thread = world.model.calls
     assert "You said: the code word is heron" in same_thread.prompt
     assert "heron" not in other_thread.text
-    checkpoints = await world.query("SELECT thread_id, count(*) FROM checkpoints GROUP BY 1 ORDER BY 1")
-    assert checkpoints[0] == {"thread_id": f"{world.slack.team_id}:{world.general.id}:{root.ts}", "count": 1}
+    assert not await world.query("SELECT 1 FROM checkpoints WHERE thread_id LIKE %s", f"%:{root.ts}")
 
 
 async def test_mentioned_late_it_reads_every_page_and_every_form_and_answers_once(world):

@@ -57,9 +57,7 @@ async def test_the_audit_trail_holds_everything_and_outlives_the_erased_thread_a
         with pytest.raises(psycopg.errors.RaiseException, match="append-only"):
             await world.query(change)
 
-    assert {"history", "file_chunks", "checkpoint_blobs", "audit_details"} <= await tables_holding(
-        world, "swordfish"
-    )
+    assert {"history", "file_chunks", "audit_details"} <= await tables_holding(world, "swordfish")
     link = f"{slack.url}archives/{world.general.id}/p{card.ts.replace('.', '')}?thread_ts={root.ts}"
     assert await world.command("forget", link, "--yes") == (0, "Erased 1 thread.\n")
     assert await tables_holding(world, "swordfish") == set()

@@ -3,11 +3,14 @@ import json
 
 import pytest
 
-from bot.database.threads import Lease, Replaced, raise_epoch
+from bot.database.threads import Replaced, RunLease
+from bot.runs import state
 from bot.runs.checkpoints import FencedSaver
+from tests.support import sample_tools
 from tests.support.model import costing, delegate, hang, status, together, use
+from tests.support.team import clerk
 from tests.support.waiting import eventually
-from tests.support.world import NO_SERIES, echo, held, mailer
+from tests.support.world import NO_SERIES, echo, held, mailer, text_of
 
 
 def slow_specialist(release):
@@ -177,7 +180,7 @@ async def test_sixty_steps_fit_one_card_and_details_holds_each_query_whole(world
         return "Ran." if call.results else together(*(use("run_sql", sql=sql) for sql in queries))
 
     world.model.script = script
-    async with world.bot():
+    async with world.bot("[limits]\nmax_calls_per_reply = 60"):
         root = await world.ask("run them all")
         await world.settled()
         [progress] = world.posts(root, "progress")
@@ -221,7 +224,10 @@ async def test_ratings_are_exported_as_cases_with_the_route(world):
 
 async def test_an_old_epoch_can_write_neither_rows_nor_checkpoints(pool, thread_id):
     async with pool.connection() as conn:
-        old, new = [Lease(pool, thread_id, await raise_epoch(conn, thread_id)) for _ in range(2)]
+        run = await state.begin(conn, thread_id, "U0001", ["1.0"], is_side=False)
+        old = RunLease(pool, thread_id, run.epoch, run.id)
+        await state.resume(conn, run)
+        new = RunLease(pool, thread_id, run.epoch, run.id)
     config = {"configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": "1"}}
     checkpoint = {"v": 4, "id": "2", "channel_values": {"messages": ["hi"]}, "channel_versions": {}}
 
@@ -254,3 +260,75 @@ async def test_deleting_a_retried_request_removes_its_copy_too(world):
         await world.ask("next", thread=root)
         await world.answer(root, 2)
     assert "swordfish" not in world.model.calls[-1].text
+
+
+SLOW_PAYMENTS = NO_SERIES + clerk("pay_slowly")
+
+
+def slow_payer(*payees):
+    def script(call):
+        if call.request != "pay":
+            return hang()
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return " | ".join(call.results) or together(*(use("pay_slowly", to=payee) for payee in payees))
+
+    return script
+
+
+async def test_approvals_during_a_side_turn_run_each_action_once_with_no_extra_card(world):
+    world.model.script = slow_payer("a", "b")
+    sample_tools.hold_payments()
+    async with world.bot(SLOW_PAYMENTS):
+        root = await world.ask("pay")
+        cards = [await world.card(root, number) for number in (1, 2)]
+        await world.ask("what is this?", by=world.colleague, thread=root)
+        await eventually(lambda: world.model.calls[-1].request == "what is this?")
+        for number, card in enumerate(cards, 1):
+            await world.slack.click(world.member, card, "Approve")
+            await eventually(lambda number=number: len(sample_tools.ran) == number)
+        world.model.script = lambda call: "Paid." if call.request == "pay" else "Two payments."
+        sample_tools.release_payments()
+        await world.settled()
+    assert world.answers(root) == ["Paid.", "Two payments."]
+    assert len(world.posts(root, "approval")) == len(sample_tools.ran) == 2
+    assert await world.query("SELECT DISTINCT outcome FROM actions") == [{"outcome": "done"}]
+
+
+async def test_an_approved_action_finishes_and_may_post_after_stop(world):
+    world.model.script = slow_payer("a")
+    sample_tools.hold_payments()
+    async with world.bot(SLOW_PAYMENTS):
+        root = await world.ask("pay")
+        await world.slack.click(world.member, await world.card(root), "Approve")
+        await eventually(lambda: sample_tools.ran)
+        await world.say("stop", thread=root)
+        await world.post(root, "remark")
+        sample_tools.release_payments()
+        assert (await world.post(root, "remark", 2)).shown == "Paying a."
+        await eventually(lambda: world.query("SELECT 1 FROM actions WHERE outcome = 'done'"))
+
+
+async def test_a_message_deleted_while_a_card_waits_is_in_no_checkpoint_afterwards(world):
+    async with world.bot(NO_SERIES):
+        root = await world.slack.say(world.colleague, world.general, "The word is swordfish.")
+        await world.ask("email team@example.com", thread=root)
+        card = await world.card(root)
+        holding = "SELECT 1 FROM checkpoint_blobs WHERE position('swordfish' IN blob) > 0"
+        assert await world.query(holding)
+        await world.slack.delete(root)
+        await world.slack.click(world.member, card, "Approve")
+        await world.settled()
+    assert not await world.query(holding)
+
+
+async def test_an_operators_private_tool_is_on_in_an_ordinary_channel(world):
+    def script(call):
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return call.results[0] if call.results else use("vault")
+
+    world.model.script = script
+    async with world.bot(clerk("vault")):
+        assert text_of(await world.answer(await world.ask("open it"))) == "gold"
+    assert "in #general" in world.model.calls[0].system

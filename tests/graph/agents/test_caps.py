@@ -53,6 +53,23 @@ async def test_a_specialist_has_a_cap_on_steps_and_the_answer_says_so(office):
     assert answer.text.endswith("_Stopped early: clerk reached its limit of 2 steps._")
 
 
+async def test_a_specialist_knows_its_budget_and_concludes_in_a_last_call_without_tools(office):
+    def script(call):
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        if "used all your tool calls" in call.text:
+            return "I found two items, but not the total."
+        return use("look_up", item=f"item {len(call.results)}")
+
+    await office.open(script, clerk("look_up") + "[limits]\nmax_steps = 2")
+
+    reason = "_Stopped early: clerk reached its limit of 2 steps._"
+    assert (await office.ask()).text == f"I found two items, but not the total.\n\n{reason}"
+    last = office.model.calls[-1]
+    assert "at most 2 rounds" in last.system
+    assert last.body["tool_choice"] == "none"
+
+
 async def test_a_supervisor_that_only_calls_unknown_tools_is_stopped(office):
     await office.open(lambda call: use("no such.tool"), "[limits]\nmax_steps = 1\nmax_delegations = 1")
 

@@ -1,7 +1,6 @@
 import asyncio
 import re
 
-import psycopg
 import pytest
 
 from graph.errors import InvalidArguments, ToolError
@@ -196,11 +195,38 @@ async def test_what_the_host_raises_is_never_a_tool_result(office, method):
     assert raised.value is failure
 
 
-async def test_a_database_error_is_never_a_tool_result(office):
+async def test_a_database_error_of_an_operators_tool_is_that_tools_failure(office):
     await office.open(errand(use("break_database")), clerk("break_database"))
 
-    with pytest.raises(psycopg.Error):
-        await office.ask()
+    assert "break_database failed: OperationalError" in (await office.ask()).text
+    assert sample_tools.ran == [("break_database", None)]
+
+
+async def test_a_reply_can_make_only_so_many_calls(office):
+    calls = [use("pay", to=f"person {number}") for number in range(40)]
+    await office.open(errand(*calls), clerk("pay"))
+    await office.ask()
+
+    assert len(office.host.actions) == 16
+    office.host.decisions = dict.fromkeys(office.host.actions, False)
+    assert (await office.resume()).text.count("at most 16 calls") == 24
+
+
+@pytest.mark.parametrize("config", ["", NESTED.replace('["clerk"]', '["doc_agent"]')])
+async def test_a_paused_turn_ends_if_its_member_has_left_the_team(office, config):
+    def script(call):
+        if call.results:
+            return call.results[-1]
+        plan = {"main": delegate("back_office"), "back_office": delegate("clerk")}
+        return plan.get(call.agent, use("pay", to="a"))
+
+    await office.open(script, NESTED + clerk("pay"))
+    await office.ask()
+    office.host.decide(to="a")
+    await office.open(config=config + clerk("pay"))
+
+    assert "is not available" in (await office.resume()).text
+    assert not sample_tools.ran
 
 
 async def test_private_tools_are_not_offered_briefed_or_run_where_they_are_off(office):
@@ -209,6 +235,7 @@ async def test_private_tools_are_not_offered_briefed_or_run_where_they_are_off(o
     assert "is not available" in (await office.ask(private_tools=False)).text
     assert not sample_tools.ran
     assert "vault" not in str(office.model.calls[1].body)
+    assert all("switched off here" in call.text for call in office.model.calls)
 
     assert await office.ask() == Answer("gold", ("clerk",))
     assert "three shelves" in office.model.calls[-1].prompt

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graph.agents.json_routing import read_decision
-from graph.agents.member import Unusable
+from graph.agents.json_routing import Unusable, read_decision
 from graph.errors import TurnFailed
 from graph.turn import Answer
 
@@ -25,10 +24,10 @@ model = "tool-caller"
 @pytest.mark.parametrize(
     ("reply", "meaning"),
     [
-        ('{"next": "doc_agent"}', [("doc_agent", {"task": "", "final": False})]),
+        ('{"next": "doc_agent"}', ("doc_agent", {"task": "", "final": False})),
         (
             'Sure {really}:\n```json\n{"next": " Doc_Agent", "task": "a {b}", "final": true}\n```\nDone.',
-            [("doc_agent", {"task": "a {b}", "final": True})],
+            ("doc_agent", {"task": "a {b}", "final": True}),
         ),
         ("Just an answer.", "Just an answer."),
         ("{{note:poet-3f2a1b}}", "{{note:poet-3f2a1b}}"),
@@ -38,7 +37,7 @@ model = "tool-caller"
         ('{"answer": "Cut\\nshort \\u00', "Cut\nshort "),
         ('{"next": "FINISH"}', ""),
         ('```json\n{"mood": "glad", "answer": "Hi"}\n```', "Hi"),
-        ('So: {"why": "prose", "next": "doc_agent"}', [("doc_agent", {"task": "", "final": False})]),
+        ('So: {"why": "prose", "next": "doc_agent"}', ("doc_agent", {"task": "", "final": False})),
     ],
 )
 def test_decisions_are_read_from_fences_and_prose(reply, meaning):
@@ -64,7 +63,7 @@ def test_nonsense_is_told_the_valid_names(reply):
 @given(st.text(), st.text(alphabet=st.characters(categories=["L", "P", "Zs"]), min_size=1))
 def test_any_task_survives_any_prose_after_it(prose, task):
     reply = f"Here: {json.dumps({'next': 'doc_agent', 'task': task})}{prose}"
-    assert read_decision(reply, CHOICES) == [("doc_agent", {"task": task, "final": False})]
+    assert read_decision(reply, CHOICES) == ("doc_agent", {"task": task, "final": False})
 
 
 async def test_a_model_without_tool_calling_is_never_sent_tools_and_reads_notes_in_its_prompt(office):

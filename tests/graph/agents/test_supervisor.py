@@ -21,7 +21,7 @@ async def test_thanks_gets_a_direct_reply_and_no_steps(office):
     assert await office.ask("Thanks") == Answer("You're welcome.", ())
     assert not office.host.steps
     [call] = office.model.calls
-    assert call.tools == ["code_agent", "data_agent", "doc_agent", "remember"]
+    assert call.tools == ["code_agent", "data_agent", "doc_agent", "remember", "read_note"]
     assert (call.model, call.body["temperature"], call.request) == ("gpt-4o-mini", 0.1, "Thanks")
     assert re.search(r'by="Sample Member \(<@U0001>\)" at="\w+day [\d-]+ [\d:]+ Asia/Shanghai"', call.prompt)
     assert [agent for agent, read, written in office.host.usage if read and written] == ["main"]
@@ -102,7 +102,7 @@ async def test_only_the_result_of_a_sub_team_goes_up(office):
     assert await office.ask() == Answer("It is built.", ("code_team",))
     assert "Inner" not in str(office.model.calls[-1].body)
     inner = office.model.calls_by("code_team")[0]
-    assert (inner.task, inner.tools) == ("Build it.", ["code_agent", "data_agent"])
+    assert (inner.task, inner.tools) == ("Build it.", ["code_agent", "data_agent", "read_note"])
     assert "Prefer small changes." in inner.system
     team, agent = office.host.steps.values()
     assert (team.parent_id, agent.parent_id) == (None, team.id)
@@ -192,4 +192,48 @@ async def test_a_long_result_is_a_digest_above_and_whole_for_specialists_and_the
     assert (await office.ask()).text == f"whole: True\n{report}"
     after_digest = office.model.calls_by("main")[1]
     assert len(after_digest.results[0].split()) < 250
-    assert "read_note" in after_digest.tools
+    assert after_digest.tools == office.model.calls[0].tools
+
+
+async def test_a_digest_keeps_the_rows_of_a_table_whole(office):
+    table = "\n".join(f"| region {number} | {number * 1000} |" for number in range(500))
+    await office.open(lambda call: table if call.task else "Ok" if call.results else delegate("data_agent"))
+    await office.ask()
+
+    lines = office.model.calls[-1].results[0].splitlines()
+    assert len(lines) > 20
+    assert all(line.startswith("[") or line in table.splitlines() for line in lines)
+
+
+async def test_agents_are_told_where_they_are_what_exists_and_what_was_asked_earlier(office, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", "postgresql:///never-opened")
+    await office.open(
+        lambda call: "Ok" if call.task else delegate("doc_agent", final=True),
+        '[databases.shop]\nurl_env = "SHOP_URL"\ndescription = "Orders."',
+    )
+    await office.hear("Leave out add-ons from now on.")
+    await office.hear("Will do.", "Another answer.", speaker=None)
+    await office.ask(setting="You are in a Slack thread, in #sales.")
+
+    supervisor, specialist = office.model.calls
+    assert "shop (a database) Orders." in supervisor.prompt
+    for call in (supervisor, specialist):
+        assert "in #sales" in call.system
+        assert re.search(r'at="[\d-]+ \d\d:\d\d UTC">\nLeave out add-ons', call.prompt)
+
+
+async def test_a_task_keeps_its_opening_and_its_tools_across_a_restart(office, files):
+    def script(call):
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return "Paid." if call.results else use("pay", to="a")
+
+    await office.open(script, clerk("pay"))
+    await office.ask()
+    await files.add("later.txt", b"Shared during the wait.")
+    office.host.decide()
+    await office.open(script, clerk("pay", "look_up"))
+    await office.resume()
+
+    before, after = office.model.calls_by("clerk")
+    assert (after.messages[:2], after.tools) == (before.messages, before.tools)

@@ -28,7 +28,7 @@ async def test_the_model_knows_who_said_what_in_this_thread_only(office):
     await office.ask("Make it blue.")
     await office.ask("Why?")
 
-    assert re.findall(r'<said by="(.*)">\n(.*)', office.model.calls[1].prompt) == [
+    assert re.findall(r'<said by="(.*)" at=".*">\n(.*)', office.model.calls[1].prompt) == [
         ("Sample Colleague (<@U0002>)", "I prefer green."),
         ("Sample Member (<@U0001>)", "Make it blue."),
         ("Tower", "Blue it is."),
@@ -121,7 +121,7 @@ async def test_a_message_deleted_while_it_is_being_summarised_is_not_kept(office
 
 async def test_a_long_message_is_abridged_and_can_be_read_whole_in_pages(office):
     def script(call):
-        [name] = re.findall(r'note="(.*)"', call.prompt)
+        [name] = re.findall(r'note="(.*?)"', call.prompt)
         return "Read." if len(call.results) == 2 else use("read_note", name=name, page=len(call.results) + 1)
 
     log = " ".join(f"line{number}" for number in range(8000))

@@ -1,5 +1,7 @@
 import re
 
+from langgraph.store.postgres.aio import AsyncPostgresStore
+
 from graph.thread.memories import erase_memories
 from graph.turn import Asker
 from tests.support.model import delegate, use
@@ -40,8 +42,7 @@ async def test_a_memory_is_an_attributed_quotation_in_later_threads_of_its_chann
         rf'<memory id="\w+" by="Sample Member" on="[\d-]+">\n{FACT}', office.model.calls[-1].prompt
     )
 
-    async with office.pool.connection() as conn:
-        await erase_memories(conn, "T0001", "C0001")
+    await erase_memories(AsyncPostgresStore(office.pool), "C0001")
     assert not await is_known_in(office, "C0001")
 
 

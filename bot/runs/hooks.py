@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bot.approvals.gate import Gate
-from bot.database.threads import Lease
+from bot.approvals.ledger import is_performing
+from bot.database.threads import RunLease, locked
 from bot.delivery.outbox import send_once
-from bot.notices import StatusMessage, Upload
+from bot.notices import Notice, StatusMessage, Upload
 from bot.runs.run import Run
 from bot.runs.scheduling import sequel_of
+from bot.runs.state import raise_token_limit
 from bot.runs.steps import StepLog
 from bot.runtime.metrics import TOKENS
 from graph.config.schema import Limits
@@ -28,8 +30,8 @@ class NeedsApproval(Halt):
 
 
 @dataclass
-class RunHost:
-    lease: Lease
+class BotHooks:
+    lease: RunLease
     run: Run
     gate: Gate
     limits: Limits
@@ -41,16 +43,11 @@ class RunHost:
         await self.steps.record(step)
 
     async def tell(self, key: str, text: str) -> None:
-        async with self.lease.transaction() as conn:
-            await send_once(
-                conn, self.run.thread_id, f"told:{storable(key)}", StatusMessage(text=storable(text))
-            )
+        await self._send(f"told:{storable(key)}", StatusMessage(text=storable(text)))
 
     async def upload(self, file: StoredFile) -> None:
         # By request rather than by run, since one that was queued behind a card is run again.
-        key = f"upload:{self.run.refs[0]}:{file.id}"
-        async with self.lease.transaction() as conn:
-            await send_once(conn, self.run.thread_id, key, Upload(name=file.name))
+        await self._send(f"upload:{self.run.refs[0]}:{file.id}", Upload(name=file.name))
 
     async def may_spend(self) -> Literal["go", "wait", "stop"]:
         async with self._asking:  # parallel agents share one card
@@ -62,11 +59,8 @@ class RunHost:
             state = await self.gate.ask_to_go_on(limit)
             if state != "approved":
                 return "wait" if state == "pending" else "stop"
-            self.run.token_limit = self.run.tokens + self.limits.run_tokens
             async with self.lease.transaction() as conn:
-                await conn.execute(
-                    "UPDATE runs SET token_limit = %s WHERE id = %s", [self.run.token_limit, self.run.id]
-                )
+                await raise_token_limit(conn, self.run, self.run.tokens + self.limits.run_tokens)
             return "go"
 
     async def spent(self, agent: str, input_tokens: int, output_tokens: int) -> None:
@@ -85,3 +79,11 @@ class RunHost:
         if self.run.is_side:
             raise NeedsApproval
         return await self.gate.settle(action)
+
+    async def _send(self, key: str, notice: Notice) -> None:
+        lease = self.lease
+        # An approved action outlasts a Stop, and so does its right to post.
+        async with (
+            locked(lease.pool, lease.thread_id) if is_performing.get() else lease.transaction() as conn
+        ):
+            await send_once(conn, lease.thread_id, key, notice)

@@ -1,34 +1,34 @@
-"""What an agent has to hand. None of it is stored: it is worked out again when a turn is resumed."""
+"""LangGraph's runtime context. None of it is stored: it is worked out again when a run is resumed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
-from typing import TYPE_CHECKING, TypedDict
+from typing import Any, TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from graph.agents.branches import Branches
+from langchain_core.messages import AnyMessage
+from langgraph.runtime import get_runtime
+
 from graph.config.schema import Config
-from graph.models.prompt import Prompt
-from graph.text.framing import Quote, clean, quote
+from graph.models.chat import Model
+from graph.run.branches import Branches
+from graph.text.framing import Quote, quote
 from graph.thread.files import ThreadFiles
 from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
-from graph.tools.tool import ToolContext
-from graph.turn import Asker, Host, Turn
-
-if TYPE_CHECKING:
-    from graph.agents.member import Member
+from graph.tools.toolbox import Toolbox
+from graph.turn import Asker, RunHooks, Turn
 
 
 class LimitReached(Exception):
-    """A limit was reached. The message is the reason, as the end of the answer gives it."""
+    """The message is the reason, as the end of the answer gives it."""
 
 
 class Background(TypedDict):
-    """What the team knows as a turn begins. It is stored once, so a resumed turn sees the same."""
+    """What the team knows as a run begins. It is stored once, so a resumed run sees the same."""
 
     thread: Recollection
     memories: list[Quote]
@@ -36,32 +36,24 @@ class Background(TypedDict):
 
 
 @dataclass
-class Take:
-    """One go at a turn, from its start or a checkpoint until it ends or pauses."""
+class RunContext:
+    """One invocation of the graph, from its start or a checkpoint until it ends or pauses."""
 
     turn: Turn
-    host: Host
+    hooks: RunHooks
     config: Config
+    toolbox: Toolbox
     files: ThreadFiles
     notes: ThreadNotes
     memories: Memories
     background: Background = field(init=False)
     deadline: float = field(init=False)
+    carried: dict[str, list[AnyMessage]] = field(default_factory=dict)
+    """The transcripts that the first release left unfinished, by the id of their hand-over."""
     branches: Branches = field(default_factory=Branches)
-    host_errors: list[Exception] = field(default_factory=list)
-    """What the host raised through a tool's desk, which must not be taken for the tool's own failure."""
 
     def __post_init__(self) -> None:
         self.deadline = asyncio.get_running_loop().time() + self.config.limits.turn_time.total_seconds()
-
-    @property
-    def desk(self) -> ToolContext:
-        return ToolContext(
-            self.files,
-            tell=lambda key, text: self._call_host(self.host.tell(key, clean(text))),
-            upload=lambda file: self._call_host(self.host.upload(file)),
-            asker=self.turn.asker,
-        )
 
     def request(self) -> Quote:
         asker = self.turn.asker
@@ -90,32 +82,36 @@ class Take:
         limit = f"{seconds / 60:g} minutes" if seconds >= 120 else f"{seconds:g} seconds"
         return LimitReached(f"the work reached its time limit of {limit}")
 
-    async def _call_host(self, call: Awaitable[None]) -> None:
-        try:
-            await call
-        except Exception as error:
-            self.host_errors.append(error)
-            raise
-
 
 @dataclass
-class Assignment:
-    """One member's piece of a turn."""
+class AgentContext:
+    """One member's part of a run."""
 
-    take: Take
-    member: "Member"
+    run: RunContext
+    name: str
+    model: Model
     path: tuple[str, ...] = ()
     """The members below the root team, down to this one. Empty for the root."""
     step_id: str | None = None
+    """The id of the hand-over that this member works on."""
     task: str = ""
     handed: list[Quote] = field(default_factory=list)
     """Results of other members that come with the task."""
-    prompt: Prompt | None = None
-    """The start of the member's prompt, kept between its model calls."""
+    images: list[dict[str, Any]] | None = None
+    """The thread's pictures, once they have been read. They are too large for a checkpoint."""
 
     @property
     def is_root(self) -> bool:
         return not self.path
+
+    @property
+    def place(self) -> str:
+        """Sets this task apart from every other, in the ids of its calls."""
+        return f"{self.run.turn.thread_id}/{self.run.turn.id}/{self.step_id}"
+
+
+def current_agent() -> AgentContext:
+    return get_runtime(AgentContext).context
 
 
 def local_time(asker: Asker) -> str:

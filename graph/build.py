@@ -1,0 +1,52 @@
+"""Config in, compiled graph out. `langgraph.json` points at `graph` below."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from langgraph.graph.state import CompiledStateGraph
+
+from graph.agents.handover import Member
+from graph.agents.specialist import specialist_graph
+from graph.agents.team_graph import team_graph
+from graph.config.loading import load_config
+from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster
+from graph.environment import Environment
+from graph.models.chat import Models
+from graph.standalone.chat import chat_graph
+from graph.tools.toolbox import Toolbox, open_toolbox
+
+
+def build_member(
+    role: AgentRole | TeamRole, models: Models, toolbox: Toolbox, path: tuple[str, ...] = ()
+) -> Member:
+    """An agent, or a team with everyone in it. `path` leads to it from the root team."""
+    model = models.get(role.model)
+    if isinstance(role, AgentRole):
+        return Member(role, model, specialist_graph(role, model, toolbox))
+    members = [build_member(member, models, toolbox, (*path, member.name)) for member in role.members]
+    return Member(role, model, team_graph(role, members, path))
+
+
+@asynccontextmanager
+async def graph() -> AsyncIterator[CompiledStateGraph[Any, Any, Any, Any]]:
+    """The root team of `tower.toml` without Slack or Postgres. It takes and returns `{"messages": [...]}`."""
+    variables = {name: value for name, value in os.environ.items() if value}
+    data_dir = variables.get("TOWER_DATA_DIR") or platformdirs.user_data_path("threadtower")
+    environment = Environment(
+        cache_dir=Path(data_dir) / "standalone",
+        model=variables.get("TOWER_MODEL"),
+        base_url=variables.get("OPENAI_BASE_URL"),
+        api_key=variables.get("OPENAI_API_KEY"),
+        smtp_url=variables.get("SMTP_URL"),
+        smtp_from=variables.get("SMTP_FROM"),
+    )
+    path = variables.get("TOWER_CONFIG")
+    config = await asyncio.to_thread(load_config, Path(path) if path else None)
+    async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
+        root = await asyncio.to_thread(build_member, build_roster(config, environment)[ROOT], models, toolbox)
+        yield chat_graph(root, config, toolbox)

@@ -1,0 +1,91 @@
+"""Give a specialist's model its context: the task, what it needs of the thread, and its tools."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.types import Command
+
+from graph.config.roster import AgentRole
+from graph.errors import ToolError
+from graph.middleware.budget import ModelHandler
+from graph.middleware.selection import held_tools
+from graph.models.prompt import Prompt
+from graph.prompts import paragraphs, prompt
+from graph.run.agent_tool import tool_context
+from graph.run.context import AgentContext
+from graph.run.model_calls import call_model
+from graph.run.opening import Opening, write_opening
+from graph.run.state import MemberState
+from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
+from graph.text.framing import Quote, material
+from graph.tools.files.images import image_parts
+from graph.tools.tool import Tool
+from graph.tools.toolbox import offer
+
+
+class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
+    def __init__(self, role: AgentRole) -> None:
+        self._role = role
+
+    async def awrap_model_call(
+        self, request: ModelRequest[AgentContext], handler: ModelHandler
+    ) -> ExtendedModelResponse[None]:
+        agent, stored = request.runtime.context, cast(MemberState, request.state).get("opening")
+        async with agent.run.in_time():
+            opening = stored or await self._opening(agent)
+            if agent.images is None:
+                async with tool_context(agent, "read_document") as desk:
+                    agent.images = await image_parts(desk)
+        asked = Prompt(**opening, images=agent.images, exchange=request.messages)
+        if request.tool_choice == "none":
+            asked = replace(asked, may_call_tools=False).with_correction(prompt("last_step"))
+
+        async def send(chat: BaseChatModel, attempt: Prompt) -> AIMessage:
+            settings: dict[str, Any] = dict(attempt.settings)
+            changed = request.override(
+                model=chat,
+                messages=cast(list[AnyMessage], attempt.messages()),
+                tools=list(attempt.tools),
+                tool_choice=settings.pop("tool_choice", None),
+                model_settings=request.model_settings | settings,
+            )
+            return cast(AIMessage, (await handler(changed)).result[-1])
+
+        reply = await call_model(agent, asked, send)
+        is_needed_again = reply.tool_calls and not stored
+        return ExtendedModelResponse(
+            ModelResponse([reply]), Command(update={"opening": opening}) if is_needed_again else None
+        )
+
+    async def _opening(self, agent: AgentContext) -> Opening:
+        run, role = agent.run, self._role
+        files, notes = await run.notes.contents()
+        if not files:
+            agent.images = []
+        tools = await held_tools(run, role.tools)
+        briefs = await _briefs(agent, tools)
+        if role.model.routing != "json":
+            has_history = bool(run.background["thread"]["conversation"])
+            tools += [READ_NOTE] * (has_history or bool(notes)) + [SEARCH_HISTORY] * has_history
+        instructions = prompt("specialist").format(
+            name=role.name,
+            instructions=(role.prompt or role.description).strip(),
+            steps=run.config.limits.max_steps,
+        )
+        offers = [offer(tool.name, tool.description, tool.schema) for tool in tools]
+        system = paragraphs(instructions, prompt("ground_rules"))
+        return await write_opening(agent, system, (files, notes), briefs, offers)
+
+
+async def _briefs(agent: AgentContext, tools: list[Tool]) -> list[Quote]:
+    texts = []
+    for brief, name in {tool.brief: tool.name for tool in tools if tool.brief}.items():
+        try:
+            async with tool_context(agent, name) as desk:
+                texts.append(await brief(desk))
+        except ToolError as error:
+            texts.append(str(error))
+    return [material("about your tools", text) for text in dict.fromkeys(texts) if text]

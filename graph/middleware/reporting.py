@@ -1,0 +1,53 @@
+"""Show each tool call as a step, and make its result fit for the prompt."""
+
+import json
+from dataclasses import replace
+from typing import cast
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import ToolMessage
+
+from graph.errors import ToolError
+from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
+from graph.run.agent_tool import AgentTool
+from graph.run.arguments import without_stray_nulls
+from graph.run.context import AgentContext, LimitReached
+from graph.run.state import MemberState
+from graph.run.transcript import Result, answering, refusing, was_declined
+from graph.text.framing import clean
+from graph.turn import Step
+
+MAX_RESULT_CHARS = 60_000
+
+
+class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolOutcome:
+        run, step = cast(AgentContext, request.runtime.context).run, step_of(request)
+        with run.branches.under_way(step.id):
+            await run.hooks.report(step)
+            try:
+                answer = cast(ToolMessage, await handler(request))
+            except ToolError:
+                await run.hooks.report(replace(step, state="failed"))
+                raise
+            except LimitReached as limit:
+                await run.hooks.report(replace(step, state="failed"))
+                return refusing(request.tool_call, str(limit), ends_task=True)
+            await run.hooks.report(replace(step, state="declined" if was_declined(answer) else "done"))
+        if was_declined(answer):
+            return answer
+        if len(text := str(answer.text)) > MAX_RESULT_CHARS:
+            name = f"result-{step.id[-6:]}"
+            await run.notes.save(name, text)
+            text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. The note {name} has all of it.]"
+        return answering(request.tool_call, Result(text))
+
+
+def step_of(request: ToolCallRequest) -> Step:
+    (agent, own_id), tool = agent_and_id(request), cast(AgentTool, request.tool).tool
+    arguments = without_stray_nulls(tool, request.tool_call["args"])
+    if tool.evidence:
+        detail = str(arguments.get(tool.evidence, ""))
+    else:
+        detail = json.dumps(arguments, ensure_ascii=False) if arguments else ""
+    return Step(own_id, agent.step_id, "tool", tool.name, clean(detail), "working")

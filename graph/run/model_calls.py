@@ -1,0 +1,41 @@
+"""Call a model within the run's time and allowance."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from langchain_core.messages import AIMessage
+
+from graph.errors import TurnFailed
+from graph.models.chat import Send, send_directly
+from graph.models.prompt import Prompt
+from graph.models.replies import correction_for, tokens_used
+from graph.run.context import AgentContext, LimitReached
+
+
+class NoUsableReply(TurnFailed):
+    """The model was corrected once, and its second reply made no sense either."""
+
+
+async def call_model(
+    agent: AgentContext,
+    prompt: Prompt,
+    send: Send = send_directly,
+    check: Callable[[AIMessage], str | None] = correction_for,
+) -> AIMessage:
+    """The reply, as it came. If `check` finds fault with it, the model is told so and called once more."""
+    run = agent.run
+
+    async def verdict() -> Literal["go", "stop"] | None:
+        return None if (found := await run.hooks.may_spend()) == "wait" else found
+
+    for _ in range(2):
+        run.check_time()
+        if await run.branches.wait_for(verdict, "Waiting for leave to spend more tokens.") == "stop":
+            raise LimitReached("the work reached its token allowance")
+        async with run.in_time():
+            reply = await agent.model.call(prompt, send)
+        await run.hooks.spent(agent.name, *tokens_used(prompt, reply))
+        if (correction := check(reply)) is None:
+            return reply
+        prompt = prompt.with_correction(correction)
+    raise NoUsableReply(f"The model {agent.model.config.name} gave no usable reply. Please try again.")
