@@ -65,7 +65,8 @@ class OpenAIClient(ChatOpenAI):
     async def _agenerate(self, messages: list[BaseMessage], *_: Any, **kwargs: Any) -> ChatResult:
         # The SDK's typed methods walk the whole request against its types, which is slow.
         path = "/responses" if self.use_responses_api else "/chat/completions"
-        raw = await self.root_async_client.post(path, body=self._body(messages, **kwargs), cast_to=bytes)
+        request = json.dumps(self._body(messages, **kwargs), ensure_ascii=False, separators=(",", ":"))
+        raw = await self.root_async_client.post(path, content=request.encode(errors="replace"), cast_to=bytes)
         try:
             body = json.loads(raw.decode(errors="replace"), strict=False)
             body = body[0] if isinstance(body, list) else body

@@ -7,6 +7,8 @@ _ROLES = {"system", "developer", "user", "assistant", "tool"}
 
 
 def problems(call):
+    if not call.headers.get("Content-Type", "").startswith("application/json"):
+        yield "The body must be sent as application/json."
     if not call.body.get("model"):
         yield "You must provide a model parameter."
     if not call.messages:
