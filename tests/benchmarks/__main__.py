@@ -15,9 +15,13 @@ from rich.console import Console
 from bot.database.embedded import embedded_postgres
 from tests.benchmarks.deadlines import deadlines
 from tests.benchmarks.measures import MEASURES, SMALL, Sizes
+from tests.benchmarks.neighbours import floods, idle, large_files
 from tests.benchmarks.table import as_table
 
-BY_NAME = {measure.__name__.replace("_", "-"): measure for measure in (*MEASURES, deadlines)}
+BY_NAME = {
+    measure.__name__.replace("_", "-"): measure
+    for measure in (*MEASURES, deadlines, large_files, floods, idle)
+}
 LARGE_CSV = "large-csv"
 NAMES = [*BY_NAME, LARGE_CSV]
 

@@ -66,7 +66,7 @@ class Deployment:
         self.database_url = database_url
         self.log = log
         self.replicas = []
-        self._people = [slack.add_user(f"Sample Member {number}") for number in range(PEOPLE)]
+        self.people = [slack.add_user(f"Sample Member {number}") for number in range(PEOPLE)]
         self.channels = [slack.add_channel(f"sample-{number}") for number in range(CHANNELS)]
         self._numbers = itertools.count()
 
@@ -74,7 +74,7 @@ class Deployment:
         """Mention the bot in `thread`, or in a new one, taking the people and the channels in turn."""
         number, asked_at = next(self._numbers), time.monotonic()
         question = await self.slack.say(
-            thread.author if thread else self._people[number % PEOPLE],
+            thread.author if thread else self.people[number % PEOPLE],
             thread.channel if thread else self.channels[number % len(self.channels)],
             f"{self.slack.bot} {request(number)}",
             thread=thread,
@@ -124,12 +124,12 @@ class Deployment:
         query = (
             "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
         )
-        pids = [pid for (pid,) in await self._rows(query)]
+        pids = [pid for (pid,) in await self.rows(query)]
         return _total(pids, lambda pid: sum(psutil.Process(pid).cpu_times()[:2]))
 
     async def stored_bytes(self):
         """Every column of every live row, as Postgres compressed it; no indexes or row headers."""
-        tables = await self._rows(
+        tables = await self.rows(
             "SELECT table_schema, table_name, array_agg(column_name::text) FROM information_schema.columns"
             " JOIN information_schema.tables USING (table_schema, table_name) WHERE table_type = 'BASE TABLE'"
             " AND table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2"
@@ -140,15 +140,15 @@ class Deployment:
             query = sql.SQL("SELECT {} FROM {}").format(
                 sql.SQL(", ").join(sizes), sql.Identifier(schema, table)
             )
-            total += sum(filter(None, (await self._rows(query))[0]))
+            total += sum(filter(None, (await self.rows(query))[0]))
         return total
 
     async def answers_queued_at(self):
         """When each thread's answer entered our outbox, by the ts of the thread's root."""
-        rows = await self._rows("SELECT thread_id, created_at FROM outbox WHERE key LIKE 'answer:%'")
+        rows = await self.rows("SELECT thread_id, created_at FROM outbox WHERE key LIKE 'answer:%'")
         return {ThreadKey.parse(thread_id).root: created_at.timestamp() for thread_id, created_at in rows}
 
-    async def _rows(self, query):
+    async def rows(self, query):
         async with await psycopg.AsyncConnection.connect(self.database_url) as conn:
             return await (await conn.execute(query)).fetchall()
 

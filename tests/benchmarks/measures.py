@@ -26,6 +26,8 @@ class Sizes:
     burst: int = 100
     rounds: int = 3
     endurance: int = 10_000
+    large_file_mb: int = 95
+    flood: int = 24
 
 
 SMALL = Sizes(
@@ -37,6 +39,8 @@ SMALL = Sizes(
     burst=20,
     rounds=1,
     endurance=100,
+    large_file_mb=10,
+    flood=9,
 )
 _AT_ONCE = 25
 _IDLE_SECONDS = 10
