@@ -64,6 +64,6 @@ def quirk_behind(failure: Failure, dialect: Dialect, *, has_replies: bool) -> Qu
         signs[Quirk.RESPONSES] = r"v1/responses|responses (api|endpoint)"
         # A gateway may pass on the advice to use Responses without offering that API.
         signs[Quirk.NO_REASONING] = r"reasoning_effort to .none"
-    if failure.status in (400, 404, 415, 422, 500):
+    if failure.status in (200, 400, 404, 415, 422, 500):
         signs |= _OF_REQUESTS | (_OF_REPLAYED_REPLIES if has_replies else {})
     return next((q for q, sign in signs.items() if q not in dialect and failure.mentions(sign)), None)

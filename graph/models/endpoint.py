@@ -144,6 +144,6 @@ class Endpoint:
 
     def _secret(self, variable: str, purpose: str) -> str:
         if not (value := os.environ.get(variable, "").strip()):
-            raise SetupError(f"Set {variable}: the config names it as {purpose} for {self._config.name}.")
+            raise SetupError(f"Set {variable}: it is needed as {purpose} for {self._config.name}.")
         conceal(value)
         return value

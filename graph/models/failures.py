@@ -49,10 +49,10 @@ class Failure(Exception):
     @classmethod
     def inside_reply(cls, body: object) -> "Failure":
         """An error that came with HTTP 200, as those in a stream must."""
-        failure = cls(502, body)
+        failure = cls(200, body)
         codes = [int(text) for _, text in _fields(body) if re.fullmatch(r"[45]\d\d", text)]
         codes += [status for words, status in _STATUS_BY_WORDS.items() if failure.mentions(words)]
-        failure.status = codes[0] if codes else 502
+        failure.status = codes[0] if codes else 200
         return failure
 
     def mentions(self, pattern: str) -> bool:
@@ -68,7 +68,7 @@ class Failure(Exception):
 
     @property
     def may_pass(self) -> bool:
-        is_passing = self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        is_passing = self.status is None or self.status in (200, 408, 409, 429) or self.status >= 500
         return is_passing and not (self.is_too_long or self.mentions(f"{_NO_CREDIT}|{_NO_TOOLS}"))
 
     def explain(self, model: str, key_source: str | None, url_source: str) -> str:
@@ -104,6 +104,8 @@ class Failure(Exception):
         if self.status == 404:
             names = f"TOWER_MODEL or the model's name, and {url_source}"
             return f"The model {model} was not found. {check} {names}. The server said: {said}"
+        if self.status == 200:
+            return f"{server} failed while answering. Please try again. It said: {said}"
         if self.may_pass:
             return f"{server} failed (HTTP {self.status}). Please try again."
         return f"The model {model} refused the request: {said}"

@@ -101,6 +101,7 @@ async def test_the_true_cause_is_named(connect):
         (status(400, "Your credit balance is too low."), "out of credit"),
         (raw({"error": {"code": 402, "message": "Pay."}}), "out of credit"),
         (raw({"error": {"code": 429}}), "rate limit"),
+        (raw({"error": "No model is loaded."}), "failed while answering.*No model is loaded"),
         (status(403, "Country, region, or territory not supported"), "region"),
         (status(403, "The project has no access to this model."), "denied access.*The project has no"),
         (
