@@ -62,7 +62,7 @@ class Admission:
             info = None
         where = "" if info is None else ", in a direct message" if info.is_direct else f", in #{info.name}"
         return Rights(
-            asker=Asker(person.id, person.name, person.time_zone, person.is_full_member),
+            asker=Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email),
             private_tools=allows_private_tools(self.config.access, person, info),
             setting=f"You are in a Slack thread{where}.",
         )

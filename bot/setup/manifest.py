@@ -27,6 +27,8 @@ SCOPES = (
     "usergroups:read",
     "users:read",
 )
+# New apps ask for these, but one that lacks them still works.
+OPTIONAL_SCOPES = ("users:read.email",)
 EVENTS = (
     "app_home_opened",
     "app_mention",
@@ -58,7 +60,7 @@ def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> d
                 "messages_tab_read_only_enabled": False,
             },
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES]}},
         "settings": {
             "event_subscriptions": {**request_url, "bot_events": list(EVENTS)},
             "interactivity": {"is_enabled": True, **request_url},
