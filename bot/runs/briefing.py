@@ -19,6 +19,7 @@ from bot.runs.state import save_request
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
+from bot.slack.markup import mentioned_users
 from graph.text.secrets import hide_secrets
 from graph.thread import history
 from graph.thread.files import ThreadFiles
@@ -27,6 +28,7 @@ from graph.thread.postgres import Connection
 log = logging.getLogger(__name__)
 
 MOST_NEW_FILES = 50
+_MOST_IDS = 30
 # A thread this young, whose first message is the request, holds nothing that was missed.
 _BRAND_NEW_SECONDS = 2
 
@@ -96,7 +98,11 @@ class Briefing:
         return notes
 
     async def _words(self, row: DictRow, files: dict[str, str]) -> str:
-        text = await self.directory.readable(without_mention(row["text"], self.identity.user_id))
+        written = without_mention(row["text"], self.identity.user_id)
+        text = await self.directory.readable(written)
+        # The model needs a person's id to mention them, or to email them.
+        if names := await self.directory.names(mentioned_users(written)[:_MOST_IDS]):
+            text += f"\n[{'; '.join(f'@{names[person]} is <@{person}>' for person in sorted(names))}]"
         return "\n".join(filter(None, [text, *(files[file["id"]] for file in row["files"])]))
 
 

@@ -17,6 +17,7 @@ from graph.tools.results.table import MAX_CELL_CHARACTERS, MAX_ROWS, result_tabl
 
 if TYPE_CHECKING:
     from graph.tools.databases.statements import Write
+from graph.tools.workers.fair_share import FairShare
 
 Connection = psycopg.AsyncConnection[TupleRow]
 
@@ -73,7 +74,7 @@ class Database:
     name: str
     url: str = field(repr=False)
     seconds: float = 30
-    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONNECTIONS))
+    _slots: FairShare = field(default_factory=lambda: FairShare(MAX_CONNECTIONS))
 
     async def select(self, sql: str) -> str:
         async with self.transaction() as conn:
@@ -131,7 +132,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, read_only: bool = True) -> AsyncIterator[Connection]:
         """Rolled back unless the body commits. Each has a new connection, so no setting outlives it."""
-        async with self._slots:
+        async with self._slots.slot():
             conn = await self._connect()
             try:
                 # The server enforces the time limit. This is for a server that has stopped answering.

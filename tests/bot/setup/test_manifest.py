@@ -61,7 +61,7 @@ def methods_used():
 
 def events_handled():
     events = set()
-    for node in nodes_under(ROOT / "bot" / "intake"):
+    for node in nodes_under(ROOT / "bot"):
         match node:
             case ast.Call(func=ast.Attribute(attr="event"), args=[ast.Constant(value=name), *_]):
                 events |= {f"message.{kind}" for kind in KINDS} if name == "message" else {name}
