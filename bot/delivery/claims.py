@@ -9,6 +9,7 @@ from bot.database.rows import fetch_all
 from bot.delivery.outbox import LIVE_UPDATE_GAP, Rank
 from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
 from bot.notices import NOTICE, Notice
+from bot.queue.internals import LIVE_REPLICAS
 from bot.slack.client import SlackError
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
@@ -59,7 +60,7 @@ _CLAIM = f"""
     ), spare_updates AS (
         -- This replica's share of what progress cards may use, less what it has used in the last minute.
         SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s
-        FROM procrastinate_workers WHERE last_heartbeat > now() - %(lease)s
+        FROM ({LIVE_REPLICAS}) AS replicas
     ), cards_may_change AS (
         -- From the moment a card is asked for until Slack shows its outcome.
         SELECT EXISTS (SELECT FROM runs JOIN approvals ON run_id = runs.id
