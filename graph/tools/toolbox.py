@@ -1,5 +1,6 @@
 """Every tool that the config makes available, and which of them an agent holds."""
 
+import asyncio
 import hashlib
 import re
 from collections.abc import AsyncIterator, Sequence
@@ -73,7 +74,7 @@ class Toolbox:
 @asynccontextmanager
 async def open_toolbox(config: Config, environment: Environment) -> AsyncIterator[Toolbox]:
     async with McpServers(config.mcp) as servers:
-        toolbox = Toolbox(config, environment, servers)
+        toolbox = await asyncio.to_thread(Toolbox, config, environment, servers)
         names = [tool.name for tool in await toolbox.all()]
         unlisted = [server for server in config.mcp if not any(n.startswith(f"{server}.") for n in names)]
         check_tool_names(config, [*BUILT_IN_TOOLS, *names], unlisted_servers=unlisted)
