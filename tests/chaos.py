@@ -6,6 +6,7 @@ The seed fixes the script of messages and faults; how they interleave is up to t
 
 import argparse
 import asyncio
+import itertools
 import os
 import random
 import re
@@ -27,6 +28,7 @@ from tests.support.world import kind_of, open_world
 
 CONFIG = '[model]\ntimeout = "4s"\n[limits]\ntakeover_after = "3s"\n'
 FREEZE_SECONDS = 5
+LARGE_FILE_BYTES = 20 * 2**20
 TOKEN = re.compile(r"\bm\d+\b")
 MODEL_FAULTS = [
     model.status(429),
@@ -51,9 +53,11 @@ class Chaos:
         """By token, the thread and the person."""
         self.wanted, self.approved = set(), set()
         self.model_faults, self.faults = [], Counter()
+        self.extra_tokens = (f"m{number}" for number in itertools.count(1_000_000))
         self.is_losing_events, self.is_talking = False, True
         world.model.script, world.model.record = self.script, False
         world.slack.events.retry_delays = (0, 6, 30)  # Slack's schedule, ten times as fast
+        world.slack.share_delay = 0.3
 
     # The model: it answers with the tokens of the messages that it was asked about.
 
@@ -93,10 +97,12 @@ class Chaos:
                 sending.create_task(self.send(token, text, person, channel, root))
                 await asyncio.sleep(self.pace)
 
-    async def send(self, token, text, person, channel, root):
-        # Only a thread that the bot already knows can be caught up on.
+    async def send(self, token, text, person, channel, root=None, files=None):
+        # In an unknown thread, a later mention would turn the lost one into context.
         is_lost = self.is_losing_events and root is not None and bool(root.reactions)
-        message = await self.world.ask(text, by=person, channel=channel, thread=root, deliver=False)
+        message = await self.world.ask(
+            text, by=person, channel=channel, thread=root, files=files, deliver=False
+        )
         self.asked[token] = (root or message, person)
         if root is None:
             self.roots.append(message)
@@ -139,6 +145,7 @@ class Chaos:
         kinds = [
             *(self.kill, self.freeze, self.roll, self.crash_postgres, self.drop_connections),
             *(self.upset_slack, self.upset_model, self.silence_sockets, self.lose_events),
+            *(self.fail_with_http_200, self.spoil_posts, self.share_large_files, self.noisy_neighbour),
         ]
         while self.is_talking or len(self.faults) < len(kinds):
             for fault in dice.sample(kinds, len(kinds)):
@@ -193,6 +200,31 @@ class Chaos:
         self.slack.fail("chat.postMessage", status=429, times=2)
         self.slack.fail("*", status=503, times=10)
 
+    async def fail_with_http_200(self, _):
+        for error in ("rate_limited", "org_login_required", "fatal_error", "never_seen_before"):
+            self.slack.fail("chat.postMessage", error=error)
+        self.slack.fail("chat.update", error="update_failed", times=2)
+
+    async def spoil_posts(self, _):
+        """One answer always fails as blocks, and another always fails as a message of any kind."""
+        for spoils_text in (False, True):
+            token = next(self.extra_tokens)
+
+            def is_spoilt(post, token=token, spoils_text=spoils_text):
+                return token in post["text"] and (spoils_text or post["blocks"])
+
+            self.slack.fail("chat.postMessage", error="internal_error", matching=is_spoilt, times=None)
+            await self.send(token, f"about {token}", self.people[0], self.channels[0])
+
+    async def share_large_files(self, _):
+        files = {"large.bin": random.Random(self.seed).randbytes(LARGE_FILE_BYTES)}
+        for person, token in zip(self.people[:3], self.extra_tokens, strict=False):
+            await self.send(token, f"about {token}", person, self.channels[1], files=files)
+
+    async def noisy_neighbour(self, _):
+        for token in itertools.islice(self.extra_tokens, 16):
+            await self.send(token, f"about {token}", self.people[-1], self.channels[2])
+
     async def upset_model(self, _):
         self.model_faults += MODEL_FAULTS
 
@@ -215,7 +247,8 @@ class Chaos:
         """How often each message was answered, in its own thread."""
         answered, unanswered = Counter(), defaultdict(list)
         for root in self.roots:
-            tokens = TOKEN.findall(" ".join(self.world.answers(root)))
+            as_files = [f.data.decode() for post in root.replies for f in post.files if f.name == "answer.md"]
+            tokens = TOKEN.findall(" ".join([*self.world.answers(root), *as_files]))
             answered.update(token for token in tokens if self.asked[token][0] is root)
         for token, (root, _) in self.asked.items():
             if not answered[token]:
@@ -249,7 +282,7 @@ class Chaos:
             self.is_talking = False
             await striking
             with suppress(AssertionError):  # whatever is still missing is counted as lost
-                await eventually(lambda: len(self.answers()) == messages, timeout=patience, every=0.5)
+                await eventually(lambda: len(self.answers()) == len(self.asked), timeout=patience, every=0.5)
                 await self.world.query("UPDATE outbox SET due_at = now() WHERE due_at > now()")
                 await self.world.settled(timeout=patience, with_duplicate_checks=True)
             for chore in chores:

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Collection
 from functools import partial
+from itertools import accumulate
 
 from bot.delivery.outbox import send_once
 from bot.notices import AnswerFile, AnswerPart
 from bot.views.markdown import split_markdown
 from graph.thread.postgres import Connection
 
-MOST_MESSAGES = 4
+# Beyond either limit, the whole answer follows as a file. Parts can be short, as each holds one table.
+MOST_MESSAGES = 10
+_MOST_CHARACTERS = 40_000
 _QUICK_TO_SPLIT = 2000
 
 
@@ -19,8 +22,9 @@ async def send_answer(
     """`people` are the only ones whom the answer may ping."""
     split = partial(split_markdown, markdown, people=people)
     parts = await asyncio.to_thread(split) if len(markdown) > _QUICK_TO_SPLIT else split()
-    await send_parts(conn, thread_id, run_id, parts[:MOST_MESSAGES])
-    if rest := parts[MOST_MESSAGES:]:
+    count = sum(size <= _MOST_CHARACTERS for size in accumulate(map(len, parts[:MOST_MESSAGES])))
+    await send_parts(conn, thread_id, run_id, parts[:count])
+    if rest := parts[count:]:
         whole = AnswerFile(run_id=run_id, markdown=markdown, unposted_parts=rest)
         await send_once(conn, thread_id, f"answer:{run_id}:file", whole)
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from psycopg.types.json import Jsonb
 
 from bot.database.rows import fetch_all
-from bot.delivery.outbox import LIVE_UPDATE_GAP, Rank
+from bot.delivery.outbox import LIVE_UPDATE_GAP, UPLOAD_LANE, Rank
 from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
 from bot.notices import NOTICE, Notice
 from bot.queue.internals import LIVE_REPLICAS
@@ -14,8 +14,14 @@ from bot.slack.client import SlackError
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
 
-# A progress card holds back the posts behind it only this long. Then the answer goes first.
-_CARD_HEAD_START = timedelta(seconds=2)
+# How long an unsent row holds back the posts behind it in its thread. A post's time runs from its first try.
+_HOLDS = {
+    "card_hold": timedelta(seconds=2),
+    "upload_hold": timedelta(seconds=10),
+    "post_hold": timedelta(seconds=25),
+    # After that, each retry still gets a head start, which keeps the order through a long outage.
+    "retry_hold": timedelta(seconds=2),
+}
 # Slack allows a workspace about 50 updates a minute. The rest are kept for approval cards.
 _PROGRESS_UPDATES_PER_MINUTE = 35
 
@@ -30,11 +36,17 @@ class OutboxRow:
     lane: str
     claim: int
     failures: int
-    was_in_doubt: bool
-    """An earlier send may have reached Slack."""
+    doubts: int
+    """Earlier sends that may have reached Slack."""
     ts: str | None
     upload_id: str | None
     created_at: datetime
+    late_files: list[str]
+    """The files that this row has stopped waiting for."""
+
+    @property
+    def is_upload(self) -> bool:
+        return self.lane == UPLOAD_LANE
 
     @property
     def thread(self) -> ThreadKey:
@@ -47,16 +59,23 @@ class OutboxRow:
 
 _CLAIM = f"""
     WITH ready AS (
-        SELECT id, rank, CASE WHEN ts IS NULL THEN lane ELSE '{UPDATE_LANE}' END AS lane
+        SELECT id, rank, CASE WHEN ts IS NULL THEN lane ELSE '{UPDATE_LANE}' END AS lane,
+               -- Threads take turns: the one that was served last goes to the back of the lane.
+               greatest(created_at, (SELECT max(sent_at) FROM outbox AS sent
+                                     WHERE sent.thread_id = outbox.thread_id AND sent.lane = outbox.lane
+                                       AND sent.rank = outbox.rank)) AS waiting_since
         FROM outbox
         WHERE due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
           AND (ts IS NOT NULL OR NOT is_ordered OR NOT EXISTS (
               SELECT FROM outbox AS earlier
               WHERE earlier.thread_id = outbox.thread_id AND earlier.id < outbox.id
                 AND earlier.due_at IS NOT NULL AND earlier.ts IS NULL AND earlier.is_ordered
-                AND (earlier.rank = {Rank.URGENT} OR earlier.created_at > now() - %(head_start)s)))
+                AND CASE WHEN earlier.rank <> {Rank.URGENT} THEN earlier.created_at > now() - %(card_hold)s
+                         WHEN earlier.lane = '{UPLOAD_LANE}' THEN earlier.created_at > now() - %(upload_hold)s
+                         ELSE coalesce(earlier.tried_at, now()) > now() - %(post_hold)s
+                              OR earlier.due_at BETWEEN now() - %(retry_hold)s AND now() END))
     ), queued AS (
-        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, id) AS place FROM ready
+        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, waiting_since, id) AS place FROM ready
     ), spare_updates AS (
         -- This replica's share of what progress cards may use, less what it has used in the last minute.
         SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s
@@ -77,22 +96,36 @@ _CLAIM = f"""
           -- Asked again under the row's lock, in case another replica got there first.
           AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
         FOR NO KEY UPDATE OF outbox SKIP LOCKED
+    ), claimed AS (
+        UPDATE outbox SET claim = claim + 1, claimed_until = now() + %(lease)s, doubts = doubts + 1,
+            tried_at = coalesce(tried_at, now())
+        FROM chosen WHERE outbox.id = chosen.id
+        RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim,
+            failures, doubts - 1 AS doubts, ts, upload_id, created_at,
+            ARRAY(SELECT file.notice ->> 'name' FROM outbox AS file
+                  WHERE file.thread_id = outbox.thread_id AND file.id < outbox.id AND file.due_at IS NOT NULL
+                    AND CASE WHEN file.lane = '{UPLOAD_LANE}' THEN file.notice ->> 'kind' = 'upload' END
+                  ORDER BY file.id) AS late_files
+    ), unsent AS (
+        SELECT extract(epoch FROM min(greatest(due_at, claimed_until)) - now())::float AS next_due
+        FROM outbox WHERE due_at IS NOT NULL
     )
-    UPDATE outbox SET claim = claim + 1, claimed_until = now() + %(lease)s, doubts = doubts + 1
-    FROM chosen WHERE outbox.id = chosen.id
-    RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim, failures,
-              doubts > 1 AS was_in_doubt, ts, upload_id, created_at
+    SELECT * FROM unsent LEFT JOIN claimed ON true
 """
 
 
-async def claim(conn: Connection, throttle: Throttle, lease: timedelta) -> list[OutboxRow]:
+async def claim(
+    conn: Connection, throttle: Throttle, lease: timedelta
+) -> tuple[list[OutboxRow], float | None]:
+    """The rows to send now, and the seconds until the earliest row is due, if there is any."""
     limits = {
         "room": Jsonb(throttle.room()),
         "live_updates": throttle.live_updates_allowed(),
         "recent_updates": throttle.updates_in_last_minute(),
     }
-    rows = await fetch_all(conn, _CLAIM, limits | {"lease": lease, "head_start": _CARD_HEAD_START})
-    return [OutboxRow(**row) for row in rows]
+    rows = await fetch_all(conn, _CLAIM, limits | _HOLDS | {"lease": lease})
+    [next_due] = {row.pop("next_due") for row in rows}
+    return [OutboxRow(**row) for row in rows if row["id"]], next_due
 
 
 async def renew(conn: Connection, rows: list[OutboxRow], lease: timedelta) -> None:
@@ -121,25 +154,46 @@ async def delivered(conn: Connection, row: OutboxRow, ts: str | None) -> bool:
     return cursor.rowcount == 1
 
 
-async def failed(conn: Connection, row: OutboxRow, error: SlackError, retry_in: timedelta | None) -> None:
-    """Without `retry_in`, this version is given up on."""
-    await conn.execute(
-        """
+async def failed(
+    conn: Connection, row: OutboxRow, error: SlackError, retry_in: timedelta | None, *, doubts: int
+) -> bool:
+    """Without `retry_in`, this version is given up on. False if another replica has claimed the row."""
+    cursor = await conn.execute(
+        f"""
         UPDATE outbox SET claimed_until = NULL, failures = failures + %(counts)s, error = %(error)s,
-            doubts = doubts - %(certain)s,
-            due_at = coalesce(now() + %(retry_in)s::interval, CASE WHEN version > %(version)s THEN now() END)
+            doubts = %(doubts)s,
+            due_at = CASE
+                WHEN due_at IS NULL THEN NULL  -- It was dropped in the meantime.
+                WHEN %(retry_in)s::interval IS NULL THEN CASE WHEN version > %(version)s THEN now() END
+                -- Posts that fail together are retried together, so that they keep their order.
+                ELSE greatest(now() + %(retry_in)s::interval, (
+                    SELECT max(due_at) FROM outbox AS earlier
+                    WHERE earlier.thread_id = outbox.thread_id AND earlier.id < outbox.id
+                      AND earlier.lane = outbox.lane AND earlier.rank = {Rank.URGENT}
+                      AND earlier.is_ordered AND earlier.ts IS NULL AND outbox.ts IS NULL)) END
         WHERE id = %(id)s AND claim = %(claim)s
         """,
         {
             "error": error.code,
             "counts": int(error.retry_after is None),
-            "certain": int(not error.is_uncertain),
+            "doubts": doubts,
             "retry_in": retry_in,
             "version": row.version,
             "id": row.id,
             "claim": row.claim,
         },
     )
+    return cursor.rowcount == 1
+
+
+async def uploaded(conn: Connection, row: OutboxRow, file_id: str) -> bool:
+    """False if another replica has claimed the row in the meantime."""
+    query = "UPDATE outbox SET upload_id = %s WHERE id = %s AND claim = %s"
+    return (await conn.execute(query, [file_id, row.id, row.claim])).rowcount == 1
+
+
+async def drop(conn: Connection, row: OutboxRow) -> None:
+    await conn.execute("UPDATE outbox SET due_at = NULL WHERE id = %s", [row.id])
 
 
 async def send_again(conn: Connection, row: OutboxRow) -> None:

@@ -1,36 +1,32 @@
-"""Keep Slack up to date with the outbox."""
+"""Keep Slack up to date with the outbox: claim the rows that are due, and start an attempt at each."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import psycopg
 
-from bot.database.rows import fetch_one
-from bot.database.threads import locked
-from bot.delivery import claims
-from bot.delivery.answers import MOST_MESSAGES, send_parts
+from bot.database.pool import behind_pooler
+from bot.delivery import claims, outcomes
+from bot.delivery.attempt import Attempt, ClaimLost
 from bot.delivery.claims import OutboxRow
-from bot.delivery.outbox import send_once
-from bot.delivery.sender import ClaimLost, Sender
+from bot.delivery.failures import OUR_OWN_FAULT, ThreadUnreadable, retry_delay
+from bot.delivery.sender import send
 from bot.delivery.throttle import Throttle
-from bot.notices import AnswerFile, ApprovalCard, DuplicateCheck, StatusMessage, Upload
+from bot.queue.activity import is_active
 from bot.runtime.background import cancel, in_background, repeat
 from bot.runtime.logs import current_thread
 from bot.slack.client import Identity, SlackClient, SlackError
-from graph.thread.postgres import Connection, Pool
+from graph.thread.postgres import Pool
 
 log = logging.getLogger(__name__)
 
-_GIVE_UP_AFTER = timedelta(days=3)
-_LONGEST_BACKOFF_SECONDS = 30
-# Long enough for a call that timed out on our side to have landed on Slack's.
-_DUPLICATE_CHECK_DELAY = timedelta(seconds=30)
 _FLUSH_SECONDS = 2
-_OUR_OWN_FAULT = "unexpected_error"
+# Seconds between looks at the outbox: while there is work, without notifications, and with them.
+_BUSY_POLL, _UNNOTIFIED_POLL, _IDLE_POLL = 0.5, 1.0, 10.0
 
 
 class Dispatcher:
@@ -49,15 +45,17 @@ class Dispatcher:
         self._wait_for_intake = wait_for_intake
         self._throttle = Throttle()
         self._sending: dict[asyncio.Task[None], OutboxRow] = {}
-        self._stirred = asyncio.Event()
-        self._alarm: asyncio.TimerHandle | None = None
+        self._wake = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._gets_notifications = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with in_background(repeat(self._renew_claims, every=self._lease.total_seconds() / 4)):
             try:
                 async with in_background(
-                    repeat(self._dispatch, every=0.5, or_when=self._stirred), repeat(self._listen, every=1)
+                    repeat(self._dispatch, every=_IDLE_POLL, or_when=self._wake),
+                    repeat(self._listen, every=1),
                 ):
                     yield
             finally:
@@ -65,33 +63,48 @@ class Dispatcher:
 
     async def _listen(self) -> None:
         """Only for speed: where notifications do not get through, polling finds the same rows."""
-        async with self._pool.connection() as conn:
-            await conn.execute("LISTEN tower_outbox")
-            while True:
-                async for _ in conn.notifies(timeout=30):
-                    self._stirred.set()
-                await conn.execute("SELECT")
+        try:
+            async with self._pool.connection() as conn:
+                await conn.execute("LISTEN tower_outbox")
+                # A pooler accepts LISTEN even if it will pass nothing on.
+                self._gets_notifications = not await behind_pooler(conn)
+                self._wake.set()
+                while True:
+                    async for _ in conn.notifies(timeout=30):
+                        self._wake.set()
+                    await conn.execute("SELECT")
+        finally:
+            self._gets_notifications = False
+            self._wake.set()
 
     async def _dispatch(self) -> None:
         await self._wait_for_intake()
         sure_until = time.monotonic() + self._lease.total_seconds() / 2
         async with self._pool.connection() as conn:
-            claimed = await claims.claim(conn, self._throttle, self._lease)
-        for row in claimed:
+            rows, next_due = await claims.claim(conn, self._throttle, self._lease)
+        for row in rows:
             self._throttle.began(row.lane)
-            task = asyncio.create_task(
-                self._send(Sender(self._client, self._identity, self._pool, row, sure_until))
-            )
+            attempt = Attempt(self._client, self._identity, self._pool, row, sure_until)
+            task = asyncio.create_task(self._deliver(attempt))
             self._sending[task] = row
             task.add_done_callback(self._on_sent)
-        if self._alarm:
-            self._alarm.cancel()
+        self._set_timer(next_due)
+
+    def _set_timer(self, next_due: float | None) -> None:
+        waits = [_IDLE_POLL if self._gets_notifications else _UNNOTIFIED_POLL]
+        if is_active() and not self._gets_notifications:
+            waits.append(_BUSY_POLL)
+        if next_due is not None:
+            waits.append(next_due if next_due > 0 else _BUSY_POLL)
         if seconds := self._throttle.seconds_until_a_lane_opens():
-            self._alarm = asyncio.get_running_loop().call_later(seconds, self._stirred.set)
+            waits.append(seconds)
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(min(waits), self._wake.set)
 
     def _on_sent(self, task: asyncio.Task[None]) -> None:
         self._throttle.ended(self._sending.pop(task).lane)
-        self._stirred.set()
+        self._wake.set()
 
     async def _renew_claims(self) -> None:
         if self._sending:
@@ -108,89 +121,29 @@ class Dispatcher:
                     await self._dispatch()
         await cancel(self._sending)
 
-    async def _send(self, sender: Sender) -> None:
-        row = sender.row
-        current_thread.set(row.thread_id)
+    async def _deliver(self, attempt: Attempt) -> None:
+        current_thread.set(attempt.row.thread_id)
         # Without Postgres, or without the claim, the row is left in doubt for whoever claims it next.
         with suppress(ClaimLost, psycopg.OperationalError):
             try:
-                ts = await sender.deliver()
+                ts = await send(attempt)
             except SlackError as error:
-                await self._on_error(row, error)
+                await self._on_error(attempt, error)
             except (ClaimLost, psycopg.OperationalError):
                 raise
             except Exception:
                 # A newer release may have written the row; its replicas will know what to do with it.
-                log.exception("could not deliver %s", row.key)
-                await self._on_error(row, SlackError(_OUR_OWN_FAULT, is_uncertain=True))
+                log.exception("could not deliver %s", attempt.row.key)
+                attempt.doubts = attempt.doubts or 1
+                await self._on_error(attempt, SlackError(OUR_OWN_FAULT))
             else:
-                await self._on_delivery(row, ts, is_stale=sender.is_stale)
+                await outcomes.record_delivery(attempt, ts)
 
-    async def _on_delivery(self, row: OutboxRow, ts: str | None, *, is_stale: bool) -> None:
-        async with self._pool.connection() as conn:
-            if not (ts and row.was_in_doubt and not row.ts):
-                if not await claims.delivered(conn, row, ts) and ts:
-                    await self._undo_late_send(conn, row, ts)
-                return
-        async with locked(self._pool, row.thread_id) as conn:
-            if await claims.delivered(conn, row, ts):
-                await self._check_for_duplicates(conn, row, ts, _DUPLICATE_CHECK_DELAY)
-                if is_stale:
-                    await claims.send_again(conn, row)
-
-    async def _undo_late_send(self, conn: Connection, row: OutboxRow, ts: str) -> None:
-        """The call landed after another replica had taken the row over."""
-        if row.ts:
-            await claims.send_again(conn, row)
-            return
-        # If the other replica has not finished, it finds this copy or checks for it afterwards.
-        found = await fetch_one(conn, "SELECT ts FROM outbox WHERE id = %s AND ts <> %s", [row.id, ts])
-        if found:
-            await self._check_for_duplicates(conn, row, found["ts"], timedelta())
-
-    async def _check_for_duplicates(
-        self, conn: Connection, row: OutboxRow, keep: str, delay: timedelta
-    ) -> None:
-        check = DuplicateCheck(key=row.key, keep_ts=keep, since=row.created_at)
-        await send_once(conn, row.thread_id, f"{row.key}:check:{row.claim}", check, delay=delay)
-
-    async def _on_error(self, row: OutboxRow, error: SlackError) -> None:
-        retry_in = _retry_delay(row, error)
+    async def _on_error(self, attempt: Attempt, error: SlackError) -> None:
+        row = attempt.row
+        retry_in = retry_delay(row, error)
         if error.retry_after is None:
             log.warning("%s: %s, %s", row.key, error.code, "will retry" if retry_in else "given up")
-        else:
+        elif not isinstance(error, ThreadUnreadable):  # Reading has a limit of its own.
             self._throttle.refused(row.lane, error.retry_after)
-        async with locked(self._pool, row.thread_id) as conn:
-            await claims.failed(conn, row, error, retry_in)
-            if retry_in is None and not row.ts and error.code != _OUR_OWN_FAULT:
-                await _make_up_for(conn, row, error)
-
-
-def _retry_delay(row: OutboxRow, error: SlackError) -> timedelta | None:
-    if error.retry_after is not None:
-        return timedelta(seconds=error.retry_after)
-    if not (error.is_transient or error.is_bad_token):
-        return None
-    # What fails by itself, rather than with the whole of Slack, must not hold up its thread for long.
-    if row.lane == "upload" or error.code == _OUR_OWN_FAULT:
-        # Slack shares a file some time after it says so, hence the long first wait.
-        return timedelta(seconds=5 * (row.failures + 1)) if row.failures < 3 else None
-    if row.failures > 100 and datetime.now(UTC) - row.created_at > _GIVE_UP_AFTER:
-        return None
-    return timedelta(seconds=min(0.25 * 2 ** min(row.failures, 10), _LONGEST_BACKOFF_SECONDS))
-
-
-async def _make_up_for(conn: Connection, row: OutboxRow, error: SlackError) -> None:
-    match notice := row.notice:
-        case AnswerFile():
-            await send_parts(conn, row.thread_id, notice.run_id, notice.unposted_parts, start=MOST_MESSAGES)
-            return
-        case Upload():
-            text = f"I couldn't share {notice.name}: Slack wouldn't take it ({error})."
-        case ApprovalCard():
-            text = (
-                f"This needs approval, but Slack wouldn't take the card ({error}). Say stop, and ask again."
-            )
-        case _:
-            return
-    await send_once(conn, row.thread_id, f"{row.key}:refused", StatusMessage(text=text))
+        await outcomes.record_failure(attempt, error, retry_in)

@@ -11,6 +11,7 @@ from bot.notices import (
     Ephemeral,
     Notice,
     Progress,
+    Undelivered,
     Upload,
 )
 from bot.slack.thread_ids import ThreadKey
@@ -18,6 +19,7 @@ from graph.thread.postgres import Connection
 
 # The least time between two updates of a card that is still changing.
 LIVE_UPDATE_GAP = timedelta(seconds=1)
+UPLOAD_LANE = "upload"
 
 
 class Rank(IntEnum):
@@ -61,6 +63,14 @@ async def drop_unposted(conn: Connection, thread_id: str) -> None:
     )
 
 
+async def refresh(conn: Connection, thread_id: str, ts: str) -> None:
+    """Send a posted message again. Delivery then sees that it was deleted, and replaces it if it matters."""
+    await conn.execute(
+        "UPDATE outbox SET version = version + 1, due_at = now() WHERE thread_id = %s AND ts = %s",
+        [thread_id, ts],
+    )
+
+
 def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
     lane, is_ordered = _lane(ThreadKey.parse(thread_id).channel, notice)
     rank = Rank.URGENT
@@ -83,9 +93,9 @@ def _lane(channel: str, notice: Notice) -> tuple[str, bool]:
     match notice:
         case Acknowledgement() | Ephemeral() | DuplicateCheck():
             return notice.kind, False
-        case ApproverCall():
+        case ApproverCall() | Undelivered():
             return f"post:{notice.to}", False
         case Upload() | AnswerFile():
-            return "upload", True
+            return UPLOAD_LANE, True
         case _:
             return f"post:{channel}", True

@@ -4,19 +4,19 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import partial
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
+from bot.intake.erased_threads import prune_erased
 from bot.intake.inbox import Inbox
 from bot.intake.messages import parse_message
+from bot.intake.missed_threads import RECENTLY_ACTIVE, find_missed_threads
 from bot.slack.client import SlackClient, SlackError, pages, with_retry
 from bot.slack.thread_ids import ThreadKey
 
 log = logging.getLogger(__name__)
 
-RECENTLY_ACTIVE = timedelta(days=3)
 # Once Slack has limited these reads, they leave most of its 50 a minute to runs.
 _SECONDS_BETWEEN_LIMITED_READS = 5
 
@@ -61,6 +61,8 @@ class ThreadReader:
         """Look for mentions that Slack has given up on delivering. A new gap starts the search over."""
         async with self.inbox.pool.connection() as conn:
             [clock] = await fetch_all(conn, "SELECT now()")
+            await prune_erased(conn)
+        await find_missed_threads(self.client, self.inbox, clock["now"])
         wanted = {
             "workspace": self.inbox.identity.workspace,
             "recently": RECENTLY_ACTIVE,
@@ -86,7 +88,7 @@ class ThreadReader:
             raise
 
     async def _read(self, thread_id: str, *, after: str | None, requests_after: str, patience: float) -> None:
-        workspace, channel, root = ThreadKey.parse(thread_id)
+        _, channel, root = ThreadKey.parse(thread_id)
         identity = self.inbox.identity
         found = pages(
             self.client.conversations_replies,
@@ -105,10 +107,8 @@ class ThreadReader:
                 " AND state NOT IN ('heard', 'stop')"
             )
             settled = {row["ts"] for row in await fetch_all(conn, query, [thread_id, list(replies)])}
-        unsettled = (
-            raw for ts, raw in sorted(replies.items()) if ts not in settled and not identity.wrote(raw)
-        )
-        messages = [m for raw in unsettled if (m := parse_message(raw, workspace, channel, identity.user_id))]
+        unsettled = (raw for ts, raw in sorted(replies.items()) if ts not in settled)
+        messages = [message for raw in unsettled if (message := parse_message(raw, channel, identity))]
         if earlier := [message for message in messages if message.ts <= requests_after]:
             async with locked(self.inbox.pool, thread_id) as conn:
                 await self.inbox.overhear(conn, earlier)

@@ -6,29 +6,26 @@ from typing import Any
 from slack_bolt.async_app import AsyncApp
 
 from bot.intake.inbox import Inbox
-from bot.intake.messages import Message, parse_message
+from bot.intake.messages import parse_message
 
 
 def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
     identity = inbox.identity
 
-    def parse(raw: dict[str, Any], channel: str) -> Message | None:
-        return (
-            None if identity.wrote(raw) else parse_message(raw, identity.workspace, channel, identity.user_id)
-        )
-
     async def on_deletion(channel: str, ts: str, before: dict[str, Any], *, has_replies: bool) -> None:
+        root = before.get("thread_ts") or ts
         if identity.wrote(before):
+            await inbox.delete_own_post(channel, ts, root)
             for file in before.get("files", ()):
                 await inbox.delete_file(file["id"])
         else:
-            await inbox.delete(channel, ts, root=before.get("thread_ts") or ts, has_replies=has_replies)
+            await inbox.delete(channel, ts, root, has_replies=has_replies)
 
     async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any]) -> None:
         if after.get("subtype") == "tombstone":  # a deleted first message whose replies remain
             await on_deletion(channel, after["ts"], before, has_replies=True)
-        elif (message := parse(after, channel)) and message.edited_ts:
-            earlier = parse(before, channel)
+        elif (message := parse_message(after, channel, identity)) and message.edited_ts:
+            earlier = parse_message(before, channel, identity)
             await inbox.receive(replace(message, had_mention=bool(earlier and earlier.mentions_us)))
 
     @app.event("message")
@@ -40,7 +37,7 @@ def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
         elif event.get("subtype") == "message_changed":
             await on_change(channel, event["message"], before)
         # An edit fires `app_mention` again, but only `message_changed` says whether the mention is new.
-        elif (message := parse(event, channel)) and not message.edited_ts:
+        elif (message := parse_message(event, channel, identity)) and not message.edited_ts:
             await inbox.receive(message)
 
     @app.event("file_deleted")

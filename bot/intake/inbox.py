@@ -4,13 +4,15 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from psycopg import Rollback
 from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
-from bot.delivery.outbox import drop_unposted, send_once
+from bot.delivery.outbox import drop_unposted, refresh, send_once
 from bot.intake.attachments import erase_attachments, erase_file
+from bot.intake.erased_threads import was_erased
 from bot.intake.messages import Message
 from bot.intake.priority import Priority
 from bot.notices import Acknowledgement
@@ -61,11 +63,13 @@ class Inbox:
             await asyncio.shield(storing)
 
     async def _store(self, message: Message) -> None:
-        if not self._calls_us(message) and not await self._is_in_our_thread(message):
+        if not self.calls_us(message) and not await self._is_in_our_thread(message):
             return
         async with self.pool.connection() as conn, conn.transaction():
             stored = await _lock_and_look_up(conn, message)
             state = stored["state"] if stored else "heard"
+            if state == "heard" and await was_erased(conn, message):
+                raise Rollback
             if stored:
                 await _take_in_changes(conn, message, stored)
             if state == "heard" and await self._is_request(conn, message, stored):
@@ -105,11 +109,16 @@ class Inbox:
             if ts == root and not has_replies:
                 await drop_unposted(conn, thread_id)
 
+    async def delete_own_post(self, channel: str, ts: str, root: str) -> None:
+        thread_id = ThreadKey(self.identity.workspace, channel, root).id
+        async with locked(self.pool, thread_id) as conn:
+            await refresh(conn, thread_id, ts)
+
     async def delete_file(self, file_id: str) -> None:
         async with self.pool.connection() as conn:
             await erase_file(conn, self.identity.workspace, file_id)
 
-    def _calls_us(self, message: Message) -> bool:
+    def calls_us(self, message: Message) -> bool:
         if message.had_mention is not None and (message.had_mention or not message.mentions_us):
             return False  # of all edits, only the one that adds the mention counts
         if message.bot_id:
@@ -126,7 +135,7 @@ class Inbox:
     async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
         if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed
             message = replace(message, had_mention=self.identity.user_id in stored["text"])
-        if self._calls_us(message):
+        if self.calls_us(message):
             return True
         needs_mention = self.config.channel(message.thread.channel).require_mention
         if message.bot_id or message.addresses_others or needs_mention or message.had_mention is not None:

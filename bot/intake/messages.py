@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.slack import content, markup
+from bot.slack.client import Identity
+from bot.slack.directory import SYSTEM_USERS
 from bot.slack.thread_ids import ThreadKey
 from graph.text import storable, storable_json
 
@@ -42,20 +44,22 @@ class Message:
     """For an edit that was seen happening, whether the message mentioned us before it."""
 
 
-def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str) -> Message | None:
-    bot_id = raw.get("bot_id") or ("USLACKBOT" if raw.get("user") == "USLACKBOT" else None)
+def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Message | None:
+    """None for what the bot itself wrote, and for Slack's commentary."""
+    our_id = identity.user_id
+    bot_id = raw.get("bot_id") or (raw["user"] if raw.get("user") in SYSTEM_USERS else None)
     author = raw.get("user") or bot_id
-    if raw.get("subtype") not in _SPOKEN or not author or not raw.get("ts"):
+    if raw.get("subtype") not in _SPOKEN or not author or not raw.get("ts") or identity.wrote(raw):
         return None
-    text = storable(content.message_text(raw))
+    text = _text_of(raw, identity)
     # A mention inside a forwarded message or an unfurled link is not the author's own.
     own_words = (
-        text if bot_id or not raw.get("attachments") else content.message_text(raw | {"attachments": []})
+        text if bot_id or not raw.get("attachments") else _text_of(raw | {"attachments": []}, identity)
     )
     mentioned = set(markup.mentioned_users(own_words))
     bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or author
     return Message(
-        thread=ThreadKey(workspace, channel, raw.get("thread_ts") or raw["ts"]),
+        thread=ThreadKey(identity.workspace, channel, raw.get("thread_ts") or raw["ts"]),
         ts=raw["ts"],
         author=author,
         bot_id=bot_id,
@@ -71,6 +75,12 @@ def parse_message(raw: dict[str, Any], workspace: str, channel: str, our_id: str
         addresses_others=bool(mentioned - {our_id}) or markup.addresses_a_group(own_words),
         is_stop=bool(_STOP.fullmatch(without_mention(text, our_id))),
     )
+
+
+def _text_of(raw: dict[str, Any], identity: Identity) -> str:
+    """A phone may write a mention of us with the bot's id in place of its user's."""
+    text = storable(content.message_text(raw))
+    return re.sub(rf"<@{re.escape(identity.bot_id)}(?=[|>])", f"<@{identity.user_id}", text)
 
 
 def without_mention(text: str, our_id: str) -> str:

@@ -1,7 +1,7 @@
 """Everything that the bot shows in Slack, as typed values. The outbox stores them as JSON."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -86,6 +86,16 @@ class ApproverCall(BaseModel):
     is_reminder: bool
 
 
+class Undelivered(BaseModel):
+    """Tells the asker why a reply is not in the thread. What it said may not belong in a direct message."""
+
+    kind: Literal["undelivered"] = "undelivered"
+    to: str
+    error: str
+    will_retry: bool
+    may_have_arrived: bool
+
+
 class Upload(BaseModel):
     kind: Literal["upload"] = "upload"
     name: str
@@ -93,6 +103,8 @@ class Upload(BaseModel):
 
 class Acknowledgement(BaseModel):
     """The reaction that acknowledges a request."""
+
+    EMOJI: ClassVar[str] = "eyes"
 
     kind: Literal["seen"] = "seen"
     ts: str
@@ -108,6 +120,15 @@ class DuplicateCheck(BaseModel):
 
 
 ThreadPost = Progress | AnswerPart | StatusMessage | Help | ApprovalCard
-Notice = ThreadPost | AnswerFile | Ephemeral | ApproverCall | Upload | Acknowledgement | DuplicateCheck
+Notice = (
+    ThreadPost
+    | AnswerFile
+    | Ephemeral
+    | ApproverCall
+    | Undelivered
+    | Upload
+    | Acknowledgement
+    | DuplicateCheck
+)
 
 NOTICE: TypeAdapter[Notice] = TypeAdapter(Annotated[Notice, Field(discriminator="kind")])

@@ -1,6 +1,8 @@
 """The Slack app's manifest. A test keeps its scopes and events in step with the code."""
 
 import json
+import re
+import unicodedata
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -53,7 +55,7 @@ def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> d
         },
         # Slack's agent features stay off, because they lock guests out.
         "features": {
-            "bot_user": {"display_name": name, "always_online": True},
+            "bot_user": {"display_name": _display_name(name), "always_online": True},
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
@@ -74,6 +76,12 @@ def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> d
 def creation_link(manifest: dict[str, Any]) -> str:
     compact = json.dumps(manifest, separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
+
+
+def _display_name(name: str) -> str:
+    """Slack makes a username of it, so unlike the app's name it takes only ASCII letters and the like."""
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return " ".join(re.findall(r"[A-Za-z0-9][A-Za-z0-9._-]*", unaccented)) or DEFAULT_NAME
 
 
 def _request_url(public_url: str) -> str:

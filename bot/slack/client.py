@@ -17,8 +17,10 @@ from graph.errors import SetupError
 T = TypeVar("T")
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
+_RATE_LIMITED = {"ratelimited", "rate_limited"}
 _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+_UNAVAILABLE = {"no_connection", "org_login_required", "team_added_to_org", "migration_in_progress"}
 
 
 class SlackError(Exception):
@@ -31,11 +33,13 @@ class SlackError(Exception):
 
     @property
     def is_transient(self) -> bool:
-        return self.is_uncertain or self.retry_after is not None
+        """Known to pass, so that a caller who is waiting should try again."""
+        return self.is_uncertain or self.retry_after is not None or self.code in _UNAVAILABLE
 
     @property
-    def is_bad_token(self) -> bool:
-        return self.code in _BAD_TOKEN
+    def affects_every_call(self) -> bool:
+        """The error says nothing about what was sent."""
+        return self.retry_after is not None or self.code in _UNAVAILABLE | _BAD_TOKEN
 
 
 class SlackClient(AsyncWebClient):
@@ -46,6 +50,8 @@ class SlackClient(AsyncWebClient):
             return await super().api_call(api_method, **options)
         except SlackApiError as error:
             failure = _error_in(error.response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            failure = SlackError("no_connection")
         except (aiohttp.ClientError, TimeoutError):
             failure = SlackError("no_reply", is_uncertain=True)
         SLACK_ERRORS.labels(api_method, failure.code).inc()
@@ -56,8 +62,8 @@ def _error_in(response: object) -> SlackError:
     if not isinstance(response, AsyncSlackResponse):
         return SlackError("unreadable_reply", is_uncertain=True)
     code = response.data.get("error") if isinstance(response.data, dict) else None
-    if response.status_code == 429 or code == "ratelimited":
-        return SlackError("ratelimited", retry_after=float(response.headers.get("Retry-After", 5)))
+    if response.status_code == 429 or code in _RATE_LIMITED:
+        return SlackError("ratelimited", retry_after=float(response.headers.get("Retry-After", 2)))
     if response.status_code >= 500 or not code:
         return SlackError(f"http_{response.status_code}", is_uncertain=True)
     return SlackError(code, is_uncertain=code in _SLACKS_OWN_FAULTS)

@@ -1,5 +1,7 @@
 """Who people are, and what kind of channel one is."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +15,9 @@ from graph.text import storable
 
 # A message that mentions more people than this is a list, and their ids will do.
 _MOST_NAMES = 30
+_NAME_SECONDS = 5
+SYSTEM_USERS = ("USLACKBOT", "USLACK")
+"""Slack's own notices come from these, with no bot id."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Directory:
         self.channel = alru_cache(maxsize=1024, ttl=60)(self._channel)
         self.group = alru_cache(maxsize=256, ttl=60)(self._group)
         self._name = alru_cache(maxsize=4096, ttl=3600)(self._look_up_name)
+        self._names_paused_until = 0.0
 
     async def current_person(self, user_id: str) -> Person:
         if user_id.startswith("B"):  # a bot that has no user
@@ -90,7 +96,7 @@ class Directory:
         return markup.readable(text, await self.names(ids[:_MOST_NAMES]))
 
     async def names(self, ids: Iterable[str]) -> dict[str, str]:
-        """An id stands in for a name that Slack will not give."""
+        """An id stands in for a name that Slack will not give at once."""
         names = {}
         for any_id in set(ids):
             try:
@@ -100,8 +106,24 @@ class Directory:
         return names
 
     async def _look_up_name(self, any_id: str) -> str:
-        found = await (self.channel(any_id) if any_id.startswith(("C", "G", "D")) else self.person(any_id))
-        return found.name
+        is_channel = any_id.startswith(("C", "G", "D"))
+        cached = self.channel if is_channel else self.person
+        current = self.current_channel if is_channel else self.current_person
+        if time.monotonic() < self._names_paused_until and not cached.cache_contains(any_id):
+            raise SlackError("lookups_paused")
+        try:
+            async with asyncio.timeout(_NAME_SECONDS):
+                if cached.cache_contains(any_id):
+                    return (await cached(any_id)).name
+                # Long enough for a hiccup, and too short for a rate limit.
+                return (await with_retry(lambda: current(any_id), seconds=0.9)).name
+        except TimeoutError:
+            error = SlackError("no_reply", is_uncertain=True)
+        except SlackError as failure:
+            error = failure
+        if error.is_transient:  # The next name would fare no better.
+            self._names_paused_until = time.monotonic() + (error.retry_after or _NAME_SECONDS)
+        raise error
 
     async def _person(self, user_id: str) -> Person:
         return await with_retry(lambda: self.current_person(user_id))
@@ -110,8 +132,10 @@ class Directory:
         return await with_retry(lambda: self.current_group(group_id))
 
     async def _channel(self, channel_id: str) -> ChannelInfo:
-        reply = await with_retry(lambda: self._client.conversations_info(channel=channel_id))
-        channel = reply["channel"]
+        return await with_retry(lambda: self.current_channel(channel_id))
+
+    async def current_channel(self, channel_id: str) -> ChannelInfo:
+        channel = (await self._client.conversations_info(channel=channel_id))["channel"]
         return ChannelInfo(
             name=storable(channel.get("name") or channel_id),
             is_direct=bool(channel.get("is_im") or channel.get("is_mpim")),
@@ -121,8 +145,10 @@ class Directory:
     def _to_person(self, user: dict[str, Any]) -> Person:
         profile = user.get("profile") or {}
         name = profile.get("display_name") or user.get("real_name") or user.get("name") or user["id"]
-        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
-        is_at_home = user.get("team_id") == self._identity.workspace
+        grid = user.get("enterprise_user") or {}
+        enterprise = grid.get("enterprise_id")
+        # On Enterprise Grid, `team_id` may be missing, or name any of the person's workspaces.
+        is_at_home = self._identity.workspace in (user.get("team_id"), *(grid.get("teams") or ()))
         is_colleague = is_at_home or (enterprise is not None and enterprise == self._identity.enterprise)
         return Person(
             id=user["id"],
@@ -132,7 +158,7 @@ class Directory:
             is_admin=is_at_home and bool(user.get("is_admin") or user.get("is_owner")),
             is_guest=bool(user.get("is_restricted") or user.get("is_ultra_restricted")),
             is_external=bool(user.get("is_stranger")) or not is_colleague,
-            is_bot=bool(user.get("is_bot")) or user["id"] == "USLACKBOT",
+            is_bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
             is_deactivated=bool(user.get("deleted")),
             email=profile.get("email") or None,
         )

@@ -12,6 +12,8 @@ from typing import Any, TypedDict
 
 import regex
 
+from bot.views.pings import defuse
+
 Block = dict[str, Any]
 View = dict[str, Any]
 
@@ -69,7 +71,7 @@ def escape(text: str) -> str:
 
 def notification(text: str) -> str:
     """A message's `text` cannot be marked verbatim, so a bare @here is broken up too."""
-    return escape(text).replace("@", "@\u2060")
+    return defuse(escape(text), ())
 
 
 def reveal_hidden(text: str) -> str:
@@ -106,6 +108,10 @@ def literal(text: str, *, to: str | None = None) -> Block:
         "type": "rich_text",
         "elements": [{"type": "rich_text_section", "elements": [*greeting, _words(text)]}],
     }
+
+
+def preformatted(code: str) -> Block:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_preformatted", "elements": [_words(code)]}]}
 
 
 def labelled(fields: Iterable[tuple[str, str]]) -> Block:

@@ -1,11 +1,22 @@
 """From a notice to the message that shows it."""
 
-from bot.notices import AnswerPart, ApprovalCard, ApproverCall, Help, Progress, StatusMessage, ThreadPost
+from collections.abc import Sequence
+
+from bot.notices import (
+    AnswerPart,
+    ApprovalCard,
+    ApproverCall,
+    Help,
+    Progress,
+    StatusMessage,
+    ThreadPost,
+    Undelivered,
+)
 from bot.notices.approval import ALLOWANCE
 from bot.slack.thread_ids import ThreadKey
+from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer
 from bot.views.approval_card import approval_card
 from bot.views.blocks import (
-    Block,
     Button,
     Message,
     actions,
@@ -15,18 +26,16 @@ from bot.views.blocks import (
     mention,
     notification,
     numbers,
-    plain,
     section,
     when,
 )
-from bot.views.markdown import plain_excerpt
 from bot.views.progress import progress_card
 from graph.text import shorten
 
 ANSWER_GOES_ON = "The answer goes on from there. This file holds all of it."
+ANSWER_AS_FILE = "Slack wouldn't take this as a message, so here it is as a file."
 
-_NOTIFICATION_CHARS = 300
-_REMARK_CHARS = 5000
+_STATUS_CHARS = 5000
 _HELP = """\
 Mention me with a request, and my team will take it from there. For example:
 • Attach a spreadsheet and ask: _which region grew fastest? Chart it._
@@ -35,35 +44,37 @@ Mention me with a request, and my team will take it from there. For example:
 I show each step, and ask before doing anything risky. Reply in the thread to follow up, or say _stop_."""
 
 
-def render(notice: ThreadPost) -> Message:
+def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
     match notice:
         case Progress():
             return progress_card(notice)
         case ApprovalCard():
             return approval_card(notice.approval)
         case AnswerPart():
-            return _answer(notice)
+            return answer(notice, late_files)
         case StatusMessage():
-            return _remark(notice)
+            return _status(notice)
         case Help():
             return {"text": "Mention me with a request.", "blocks": [section(_HELP)]}
 
 
-def plainest(notice: ThreadPost) -> Message:
-    """For a second try, after Slack has refused the blocks. Some of its limits are not documented."""
+def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
+    """For a second try, when the blocks will not go through. Some of Slack's limits are not documented."""
     match notice:
         case Progress():
             return progress_card(notice, is_compact=True)
         case ApprovalCard():
             return approval_card(notice.approval, is_compact=True)
         case AnswerPart():
-            return {"text": notification(notice.markdown), "blocks": []}
-        case _:
-            return {"text": render(notice)["text"], "blocks": []}
+            return plain_answer(notice, late_files)
+        case StatusMessage():
+            return {"text": notification(shorten(notice.text, _STATUS_CHARS // 2)), "blocks": []}
+        case Help():
+            return {"text": _HELP, "blocks": []}
 
 
 def line(text: str) -> Message:
-    return _remark(StatusMessage(text=text))
+    return _status(StatusMessage(text=text))
 
 
 def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> Message:
@@ -76,28 +87,21 @@ def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> 
     return {"text": f"{opening} is waiting for your approval.", "blocks": [section(text)]}
 
 
-def _answer(part: AnswerPart) -> Message:
-    blocks: list[Block] = [{"type": "markdown", "text": part.markdown}]
-    if part.is_last:
-        blocks.append(_thumbs(part.run_id))
-    return {
-        "text": notification(plain_excerpt(part.markdown, _NOTIFICATION_CHARS)) or "An answer",
-        "blocks": blocks,
-    }
+def undelivered(report: Undelivered, thread: ThreadKey, workspace_url: str) -> Message:
+    problem = "didn't confirm" if report.may_have_arrived else "wouldn't take"
+    opening = f"Slack {problem} my reply to you ({escape(report.error)})."
+    if report.will_retry:
+        advice = "I'll keep trying."
+    elif report.may_have_arrived:
+        advice = "If it is missing, please ask again."
+    else:
+        advice = "Please ask again somewhere that I can post."
+    text = f"{opening} {advice} <{escape(thread.link(workspace_url))}|Open the thread>"
+    return {"text": opening, "blocks": [section(text)]}
 
 
-def _thumbs(run_id: int) -> Block:
-    thumbs = {
-        "type": "feedback_buttons",
-        "action_id": Button.RATE.value,
-        "positive_button": {"text": plain("Good answer"), "value": numbers(run_id, 1)},
-        "negative_button": {"text": plain("Bad answer"), "value": numbers(run_id, 0)},
-    }
-    return {"type": "context_actions", "elements": [thumbs]}
-
-
-def _remark(status: StatusMessage) -> Message:
-    blocks = [literal(shorten(status.text, _REMARK_CHARS), to=status.to)]
+def _status(status: StatusMessage) -> Message:
+    blocks = [literal(shorten(status.text, _STATUS_CHARS), to=status.to)]
     if status.retry_run:
         blocks.append(actions(button("Retry", Button.RETRY, numbers(status.retry_run))))
-    return {"text": notification(shorten(status.text, _NOTIFICATION_CHARS)), "blocks": blocks}
+    return {"text": notification(shorten(status.text, NOTIFICATION_CHARS)), "blocks": blocks}

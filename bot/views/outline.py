@@ -10,21 +10,23 @@ _UNMARKED_LINES_IN_A_QUOTE = 10
 
 
 @dataclass
-class Block:
+class MarkdownBlock:
     kind: str
     start: int
     end: int
     markup: str = ""
-    children: list["Block"] = field(default_factory=list)
+    code: str | None = None
+    """What a code block holds, without its fence or indentation."""
+    children: list["MarkdownBlock"] = field(default_factory=list)
 
-    def walk(self) -> list["Block"]:
+    def walk(self) -> list["MarkdownBlock"]:
         return [self, *(block for child in self.children for block in child.walk())]
 
 
 @dataclass(frozen=True)
 class Outline:
     lines: list[str]
-    root: Block
+    root: MarkdownBlock
     references: dict[str, Any]
 
 
@@ -32,12 +34,15 @@ def outline(text: str) -> Outline:
     """Parse `text`, whose lines must end in plain line feeds."""
     lines = text.split("\n")
     found: dict[str, Any] = {}
-    open_blocks = [Block("document", 0, len(lines))]
+    open_blocks = [MarkdownBlock("document", 0, len(lines))]
     for token in _PARSER.parse(text, found):
         if token.nesting < 0:
             open_blocks.pop()
         elif token.map and token.type != "inline":
-            block = Block(token.type.removesuffix("_open"), token.map[0], token.map[1], token.markup)
+            code = token.content if token.type in ("fence", "code_block") else None
+            block = MarkdownBlock(
+                token.type.removesuffix("_open"), token.map[0], token.map[1], token.markup, code
+            )
             open_blocks[-1].children.append(block)
             if token.nesting > 0:
                 open_blocks.append(block)

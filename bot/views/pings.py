@@ -1,7 +1,8 @@
 """Keep a model's words from notifying anyone they should not.
 
 Slack does not document where a Markdown block honours mentions, so every spelling that a decoder could
-turn into one is broken up with an invisible character, in code as well as in prose.
+turn into one is broken up with an invisible character, in code as well as in prose. Code blocks are
+restored where they are shown in a form that Slack does not parse.
 """
 
 import re
@@ -32,7 +33,8 @@ _PING = re.compile(
           {_spelled("!")} (?= {_EMPHASIS} (?: {_EVERYBODY} | {_spelled("subteam")} ) )
         | {_spelled("@")} (?= {_EMPHASIS} [\w&\\] ) (?= (?P<user> \w+ ) [|>] )?
       )
-    | (?<![a-z0-9]) {_spelled("@")} (?= {_EMPHASIS} (?: {_EVERYBODY} ) (?![a-z0-9]) )
+    | (?<![a-z0-9]) {_spelled("@")} (?! group [.(] \w )  # a decorator, such as @group.command()
+      (?= {_EMPHASIS} (?: {_EVERYBODY} ) (?! _* [a-z0-9] ) )
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
@@ -51,6 +53,11 @@ def defuse(text: str, people: Collection[str]) -> str:
         return match[0] + _BREAK
 
     return _PING.sub(broken, text)
+
+
+def restore(code: str) -> str:
+    """Take out the characters that `defuse` put in."""
+    return re.sub(f"(?<=[<!@;]){_BREAK}", "", code)
 
 
 def most_added_by_defusing(text: str) -> int:

@@ -13,6 +13,7 @@ from bot.views.blocks import (
     button,
     escape,
     largest_that_fits,
+    length_in_slack,
     mention,
     numbers,
     section,
@@ -118,7 +119,7 @@ def _duration(start: datetime, end: datetime) -> str:
 def _sections(lines: list[str]) -> list[Block]:
     texts = [lines[0]]
     for line in lines[1:]:
-        if len(texts[-1]) + len(line) < SECTION_CHARS:
+        if length_in_slack(texts[-1] + line) < SECTION_CHARS:
             texts[-1] += "\n" + line
         else:
             texts.append(line)

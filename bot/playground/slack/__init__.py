@@ -18,6 +18,7 @@
 
 Text is in Slack's wire form (`&amp;`, `<@U123>`), and users and channels format as their mentions.
 Messages are live objects: `message.snapshot()` keeps one as it is now, for a stale click.
+`slack.install(manifest)` limits the app to that manifest's scopes and events.
 `slack.events` holds the transport's settings and faults, such as `retry_delays` and `silence_sockets()`.
 """
 

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from bot.playground.slack.content import Json, nodes, shown
+from bot.playground.slack.content import Json, expanded, length, nodes, shown
 from bot.playground.slack.records import Refusal
 
 MESSAGE_PAYLOAD = 13_200  # Characters. Observed, not documented.
+MESSAGE_BLOCKS = 50
 MARKDOWN_TOTAL = 12_000
 TABLE_TOTAL = 10_000
 VIEW_BYTES = 250_000
@@ -24,7 +25,7 @@ class _Invalid(Exception):
 
 def _string(most: int = 1_000_000, least: int = 1) -> Check:
     def check(value: Any, at: str) -> None:
-        if not isinstance(value, str) or not least <= len(value) <= most:
+        if not isinstance(value, str) or not least <= length(value) <= most:
             raise _Invalid(f"must be a string of {least} to {most} characters", at)
 
     return check
@@ -180,7 +181,7 @@ _MESSAGE_ONLY = {
     "table": _shape({"rows": _many(_many(_CELL, 20), 100)}, column_settings=_many(_COLUMN, 20), block_id=_ID),
     "context_actions": _shape({"elements": _many(_by_type(feedback_buttons=_FEEDBACK), 5)}, block_id=_ID),
 }
-_MESSAGE = _many(_by_type(**_EVERYWHERE, **_MESSAGE_ONLY), 50, least=0)
+_MESSAGE = _many(_by_type(**_EVERYWHERE, **_MESSAGE_ONLY), MESSAGE_BLOCKS, least=0)
 _VIEW_BLOCKS = _many(_by_type(**_EVERYWHERE), 100, least=0)
 _VIEW_FIELDS = {"private_metadata": _string(3000, least=0), "callback_id": _ID, "external_id": _ID}
 _VIEWS = {
@@ -204,14 +205,19 @@ def accept_message_blocks(blocks: Any) -> list[Json]:
     try:
         _MESSAGE(blocks, "/blocks")
         _check_relations(blocks, "/blocks")
-        if sum(len(block["text"]) for block in blocks if block["type"] == "markdown") > MARKDOWN_TOTAL:
+        if sum(length(block["text"]) for block in blocks if block["type"] == "markdown") > MARKDOWN_TOTAL:
             raise Refusal("msg_blocks_too_long", f"markdown blocks exceed {MARKDOWN_TOTAL} characters")
+        types = expanded(blocks)
+        if len(types) > MESSAGE_BLOCKS:
+            raise _Invalid(f"no more than {MESSAGE_BLOCKS} items allowed, once expanded", "/blocks")
+        if types.count("table") > 1:
+            raise _Invalid("only_one_table_allowed", "/blocks")
         rows = [row for block in blocks if block["type"] == "table" for row in block["rows"]]
-        if sum(len(shown(cell)) for row in rows for cell in row) > TABLE_TOTAL:
+        if sum(length(shown(cell)) for row in rows for cell in row) > TABLE_TOTAL:
             raise _Invalid(f"tables exceed {TABLE_TOTAL} characters", "/blocks")
     except _Invalid as problem:
         raise Refusal("invalid_blocks", str(problem)) from None
-    if len(_compact(blocks)) > MESSAGE_PAYLOAD:
+    if length(_compact(blocks)) > MESSAGE_PAYLOAD:
         raise Refusal("msg_blocks_too_long", f"blocks exceed {MESSAGE_PAYLOAD} characters of JSON")
     return with_ids(blocks)
 
@@ -254,7 +260,7 @@ def _check_relations(blocks: list[Json], at: str) -> None:
         for control in controls:
             if "initial_option" in control and control["initial_option"] not in control["options"]:
                 raise _Invalid("initial_option must be one of the options", here)
-            if len(control.get("initial_value", "")) > control.get("max_length", 3000):
+            if length(control.get("initial_value", "")) > control.get("max_length", 3000):
                 raise _Invalid("initial_value is longer than max_length", here)
 
 

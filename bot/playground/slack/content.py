@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
+
+from markdown_it import MarkdownIt
 
 Json = dict[str, Any]
 
 _MENTION = re.compile(r"<(?:@|!subteam\^|!(?=here|channel|everyone|group))(\w+)(?:\|[^>]*)?>")
 _BARE_BROADCAST = re.compile(r"(?<![\w@])@(here|channel|everyone)\b")
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_OWN_BLOCKS = {"heading_open": "header", "hr": "divider", "table_open": "table"}
 
 
 def nodes(value: Any) -> Iterator[Json]:
@@ -19,6 +24,24 @@ def nodes(value: Any) -> Iterator[Json]:
     for child in value:
         if isinstance(child, dict | list):
             yield from nodes(child)
+
+
+def length(text: str) -> int:
+    """Slack counts UTF-16 code units, so most emoji count as two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def expanded(blocks: list[Json]) -> list[str]:
+    """The types of the blocks that Slack makes of these, once it has read their Markdown."""
+    types = []
+    for block in blocks:
+        if block["type"] != "markdown":
+            types.append(block["type"])
+            continue
+        tokens = [each for each in _MARKDOWN.parse(block["text"]) if each.level == 0 and each.nesting >= 0]
+        for part, run in groupby(_OWN_BLOCKS.get(token.type, "") for token in tokens):
+            types += run if part else ["rich_text"]
+    return types
 
 
 def unescape(text: str) -> str:

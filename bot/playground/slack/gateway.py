@@ -1,6 +1,7 @@
 """The HTTP side of the Web API: tokens, scopes, planned faults, rate limits and file transfers."""
 
 import functools
+import secrets
 from collections.abc import Callable
 
 from aiohttp import web
@@ -20,12 +21,14 @@ class Gateway:
         self.faults: list[Fault] = []
         self.limits: RateLimits | None = None
         self._slack = workspace
+        self._signature = secrets.token_hex(8)
         self._methods = Methods(workspace)
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.route("*", "/api/{method}", self._api),
             web.get("/files-pri/{file}/{name:.*}", self._download),
+            web.get("/files-edge/{signature}/{file}", self._redirected_download),
             web.post("/upload/{file}", self._upload),
         ]
 
@@ -65,12 +68,27 @@ class Gateway:
             if _bearer(request) != self._slack.bot_token or "files:read" not in self._slack.scopes:
                 call.outcome = "sign_in"
                 return web.Response(text=SIGN_IN_PAGE, content_type="text/html")
-            file = self._slack.files.get(call.arguments["file"])
-            if file is None or file.deleted:
-                return _failure(call, 404)
-            return web.Response(body=file.data, content_type=file.mimetype)
+            if host := self._slack.download_host:
+                call.outcome = "redirected"
+                address = f"{host.rstrip('/')}/files-edge/{self._signature}/{call.arguments['file']}"
+                return web.Response(status=302, headers={"Location": address})
+            return self._file(call)
 
         return await self._serve(request, call, send)
+
+    async def _redirected_download(self, request: web.Request) -> web.Response:
+        """The address is signed, so it needs no token. The call records whether one came."""
+        if request.match_info["signature"] != self._signature:
+            raise web.HTTPForbidden
+        arguments = {"file": request.match_info["file"], "had_token": bool(_bearer(request))}
+        call = Call("redirected_download", arguments)
+        return await self._serve(request, call, functools.partial(self._file, call))
+
+    def _file(self, call: Call) -> web.Response:
+        file = self._slack.files.get(call.arguments["file"])
+        if file is None or file.deleted:
+            return _failure(call, 404)
+        return web.Response(body=file.data, content_type=file.mimetype)
 
     async def _upload(self, request: web.Request) -> web.Response:
         call, data = Call("upload", {"file": request.match_info["file"]}), await request.read()

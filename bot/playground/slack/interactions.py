@@ -1,5 +1,6 @@
 """What people do with an app's buttons, modals and Home tab."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ class Interactions(Workspace):
 
     async def open_home(self, user: User, *, tab: str = "home") -> None:
         event = {"type": "app_home_opened", "user": user.id, "channel": self.dm(user).id, "tab": tab}
-        await self.events.publish(self.wrap(event))
+        await asyncio.gather(*self.publish([self.wrap(event)]))
 
     async def click(self, user: User, where: Message | View, label: str) -> int:
         """Click the first button with this label. Returns the ack's status; Slack never retries a click."""
@@ -119,7 +120,7 @@ def _fill(view: View, values: Mapping[str, str]) -> Json:
             entry: Json = {"selected_option": chosen}
         else:
             least, most = element.get("min_length", 0), element.get("max_length", 3000)
-            if value and not least <= len(value) <= most:
+            if value and not least <= content.length(value) <= most:
                 raise ValueError(f"{label} takes {least} to {most} characters.")
             entry = {"value": value}
         state[block["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}

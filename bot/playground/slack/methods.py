@@ -1,13 +1,13 @@
 """The Web API's methods: arguments in, the fields of a successful reply out."""
 
-import json
+import asyncio
 import time
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from bot.playground.slack.block_kit import MARKDOWN_TOTAL, accept_message_blocks, accept_view
+from bot.playground.slack.arguments import flag, message_content, metadata_in, structure, within_bounds
+from bot.playground.slack.block_kit import accept_view
+from bot.playground.slack.content import expanded, length
 from bot.playground.slack.records import Channel, File, Json, Message, Refusal, User, View
 from bot.playground.slack.workspace import Workspace
 
@@ -25,12 +25,13 @@ class Methods:
             "auth.test": (self._auth_test, None),
             "apps.connections.open": (self._open_connection, None),
             "chat.postMessage": (self._post, "chat:write"),
-            "chat.postEphemeral": (self._whisper, "chat:write"),
+            "chat.postEphemeral": (self._post_ephemeral, "chat:write"),
             "chat.update": (self._update, "chat:write"),
             "chat.delete": (self._delete, "chat:write"),
             "reactions.add": (self._react, "reactions:write"),
             "reactions.remove": (self._unreact, "reactions:write"),
             "conversations.replies": (self._replies, None),
+            "conversations.history": (self._history, None),
             "conversations.info": (self._channel_info, None),
             "users.info": (lambda given: {"user": self._user(given.get("user")).wire()}, "users:read"),
             "users.list": (self._list_users, "users:read"),
@@ -56,7 +57,7 @@ class Methods:
             "team": "Stand-in",
             "team_id": slack.team_id,
             "is_enterprise_install": False,
-        }
+        } | ({"enterprise_id": slack.enterprise_id} if slack.enterprise_id else {})
         return team | {"user": bot.name.lower(), "user_id": bot.id, "bot_id": bot.bot_id}
 
     def _open_connection(self, given: Json) -> Json:
@@ -74,15 +75,15 @@ class Methods:
             text[:POST_TEXT],
             given.get("thread_ts"),
             blocks=blocks,
-            metadata=_metadata(given),
-            subtype="thread_broadcast" if _flag(given, "reply_broadcast") else None,
-            link_names=_flag(given, "link_names") or given.get("parse") == "full",
-            previews=_flag(given, "unfurl_links", True) or _flag(given, "unfurl_media", True),
+            metadata=metadata_in(given),
+            subtype="thread_broadcast" if flag(given, "reply_broadcast") else None,
+            link_names=flag(given, "link_names") or given.get("parse") == "full",
+            previews=flag(given, "unfurl_links", True) or flag(given, "unfurl_media", True),
         )
         slack.publish(slack.arrival_events(message))
         return {"channel": channel.id, "ts": message.ts, "message": message.wire()}
 
-    def _whisper(self, given: Json) -> Json:
+    def _post_ephemeral(self, given: Json) -> Json:
         channel, user = self._writable(given.get("channel")), self._user(given.get("user"))
         if not channel.has(user.id):
             raise Refusal("user_not_in_channel")
@@ -96,9 +97,11 @@ class Methods:
     def _update(self, given: Json) -> Json:
         message = self._own_message(given, "cant_update_message")
         text, blocks = message_content(given)
-        if len(text) > UPDATE_TEXT:
+        if length(text) > UPDATE_TEXT:
             raise Refusal("msg_too_long")
-        message.metadata = _metadata(given) or message.metadata
+        if blocks and "rich_text" in expanded(message.blocks) and "rich_text" not in expanded(blocks):
+            raise Refusal("block_mismatch")
+        message.metadata = metadata_in(given) or message.metadata
         self._slack.publish(self._slack.revise(message, text, blocks))
         return {"channel": message.channel.id, "ts": message.ts, "text": text, "message": message.wire()}
 
@@ -123,23 +126,19 @@ class Methods:
         self._slack.on_change()
         return {}
 
+    def _history(self, given: Json) -> Json:
+        """Newest first, without replies."""
+        messages = self._readable(given.get("channel")).messages.values()
+        top_level = [each for each in messages if not each.thread_ts or each.subtype == "thread_broadcast"]
+        page, paging = self._page(within_bounds(top_level, given)[::-1], given)
+        return _listing(page, paging, given)
+
     def _replies(self, given: Json) -> Json:
-        channel = self._channel(given.get("channel"))
-        self.require(channel.scope("history"))
-        if not channel.has(self._slack.bot.id):
-            raise Refusal("not_in_channel")
-        root = channel.messages.get(given.get("ts", ""))
+        root = self._readable(given.get("channel")).messages.get(given.get("ts", ""))
         if root is None:
             raise Refusal("thread_not_found")
-        after, before = (
-            (bisect_left, bisect_right) if _flag(given, "inclusive") else (bisect_right, bisect_left)
-        )
-        start = after(root.replies, _moment(given, "oldest", 0), key=lambda reply: Decimal(reply.ts))
-        end = before(root.replies, _moment(given, "latest", 10**12), key=lambda reply: Decimal(reply.ts))
-        page, paging = self._page(root.replies[start:end], given)
-        # The parent leads every page, whatever the bounds.
-        messages = [each.wire(metadata=_flag(given, "include_all_metadata")) for each in (root, *page)]
-        return {"messages": messages, "has_more": bool(paging["response_metadata"]["next_cursor"])} | paging
+        page, paging = self._page(within_bounds(root.replies, given), given)
+        return _listing([root, *page], paging, given)  # The parent leads every page, whatever the bounds.
 
     def _channel_info(self, given: Json) -> Json:
         channel = self._channel(given.get("channel"))
@@ -162,7 +161,7 @@ class Methods:
             if _CONVERSATION_TYPES[channel.kind] in types
             and channel.has(user.id)
             and (channel.kind == "channel" or channel.has(bot.id))
-            and not (channel.archived and _flag(given, "exclude_archived"))
+            and not (channel.archived and flag(given, "exclude_archived"))
         ]
         page, paging = self._page(found, given)
         return {"channels": [channel.wire(bot.id) for channel in page]} | paging
@@ -182,7 +181,7 @@ class Methods:
         if time.monotonic() > expiry:
             raise Refusal("expired_trigger_id")
         view = View(
-            slack.new_id("V"), user_id, accept_view(_structure(given, "view"), "modal"), slack.new_ts()
+            slack.new_id("V"), user_id, accept_view(structure(given, "view"), "modal"), slack.new_ts()
         )
         slack.triggers[given["trigger_id"]] = (user_id, None)
         slack.modals[user_id] = [view]
@@ -195,13 +194,13 @@ class Methods:
             raise Refusal("not_found")
         if given.get("hash", view.hash) != view.hash:
             raise Refusal("hash_conflict")
-        view.definition = accept_view(_structure(given, "view"), view.definition["type"])
+        view.definition = accept_view(structure(given, "view"), view.definition["type"])
         view.hash, view.errors = self._slack.new_ts(), {}
         return self._shown(view)
 
     def _publish_view(self, given: Json) -> Json:
         slack, user = self._slack, self._user(given.get("user_id"))
-        definition = accept_view(_structure(given, "view"), "home")
+        definition = accept_view(structure(given, "view"), "home")
         slack.homes[user.id] = View(f"VH{user.id[1:]}", user.id, definition, slack.new_ts())
         return self._shown(slack.homes[user.id])
 
@@ -212,28 +211,33 @@ class Methods:
         return {"file": file.wire()}
 
     def _begin_upload(self, given: Json) -> Json:
-        length = str(given.get("length", ""))
-        if not given.get("filename") or not length.isdecimal() or not int(length):
+        size = str(given.get("length", ""))
+        if not given.get("filename") or not size.isdecimal() or not int(size):
             raise Refusal("missing_argument")
         file = self._slack.add_file(self._slack.bot, given["filename"], b"")
-        self.uploads[file.id] = (file, int(length))
+        self.uploads[file.id] = (file, int(size))
         return {"file_id": file.id, "upload_url": f"{self._slack.url}upload/{file.id}"}
 
     def _complete_upload(self, given: Json) -> Json:
         slack = self._slack
         channel = self._writable(given["channel_id"]) if given.get("channel_id") else None
-        titles = {entry["id"]: entry.get("title", "") for entry in _structure(given, "files") or []}
+        titles = {entry["id"]: entry.get("title", "") for entry in structure(given, "files") or []}
         files = [self.uploads[file_id][0] for file_id in titles if file_id in self.uploads]
         if not files or len(files) < len(titles) or not all(file.data for file in files):
             raise Refusal("file_not_found")
         for file in files:
             file.title = titles[file.id]
             del self.uploads[file.id]
-        if channel:
-            comment, thread_ts = given.get("initial_comment", ""), given.get("thread_ts")
-            message = slack.store(channel, slack.bot, comment, thread_ts, files=files, subtype="file_share")
-            slack.publish(slack.arrival_events(message))
+        if channel and slack.share_delay:
+            asyncio.get_running_loop().call_later(slack.share_delay, self._share, channel, files, given)
+        elif channel and slack.share_delay is not None:
+            self._share(channel, files, given)
         return {"files": [file.wire() for file in files]}
+
+    def _share(self, channel: Channel, files: list[File], given: Json) -> None:
+        slack, comment, thread_ts = self._slack, given.get("initial_comment", ""), given.get("thread_ts")
+        message = slack.store(channel, slack.bot, comment, thread_ts, files=files, subtype="file_share")
+        slack.publish(slack.arrival_events(message))
 
     def _shown(self, view: View) -> Json:
         self._slack.on_change()
@@ -256,6 +260,13 @@ class Methods:
         channel = self._slack.channels.get(channel_id)
         if channel is None or (channel.private and not channel.has(self._slack.bot.id)):
             raise Refusal("channel_not_found")
+        return channel
+
+    def _readable(self, channel_id: Any) -> Channel:
+        channel = self._channel(channel_id)
+        self.require(channel.scope("history"))
+        if not channel.has(self._slack.bot.id):
+            raise Refusal("not_in_channel")
         return channel
 
     def _writable(self, channel_id: Any) -> Channel:
@@ -284,43 +295,6 @@ class Methods:
         return message
 
 
-def message_content(given: Json) -> tuple[str, list[Json]]:
-    text, blocks = given.get("text") or "", _structure(given, "blocks", "invalid_blocks_format") or []
-    if markdown := given.get("markdown_text"):
-        if text or blocks:
-            raise Refusal("markdown_text_conflict")
-        if len(markdown) > MARKDOWN_TOTAL:
-            raise Refusal("msg_too_long")
-        blocks = [{"type": "markdown", "text": markdown}]
-    if not text and not blocks:
-        raise Refusal("no_text")
-    return text, accept_message_blocks(blocks)
-
-
-def _metadata(given: Json) -> Json | None:
-    match _structure(given, "metadata", "invalid_metadata_format"):
-        case None:
-            return None
-        case {"event_type": str(kind), "event_payload": dict(payload)}:
-            return {"event_type": kind, "event_payload": payload}
-    raise Refusal("invalid_metadata_format")
-
-
-def _structure(given: Json, key: str, error: str = "invalid_arguments") -> Any:
-    """Forms and query strings carry lists and objects as JSON text."""
-    value = given.get(key)
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        raise Refusal(error) from None
-
-
-def _flag(given: Json, key: str, default: bool = False) -> bool:
-    return given.get(key, default) in (True, "1", "true", "True")
-
-
-def _moment(given: Json, key: str, default: int) -> Decimal:
-    try:
-        return Decimal(str(given.get(key) or default))
-    except InvalidOperation:
-        raise Refusal(f"invalid_ts_{key}") from None
+def _listing(page: list[Message], paging: Json, given: Json) -> Json:
+    messages = [each.wire(metadata=flag(given, "include_all_metadata")) for each in page]
+    return {"messages": messages, "has_more": bool(paging["response_metadata"]["next_cursor"])} | paging

@@ -37,6 +37,8 @@ class User:
     bot_id: str | None = None
     deleted: bool = False
     tz: str = "UTC"
+    enterprise: Json | None = None
+    """On Enterprise Grid, the `enterprise_user` object."""
 
     def __str__(self) -> str:
         return f"<@{self.id}>"
@@ -44,9 +46,9 @@ class User:
     def wire(self) -> Json:
         offset = datetime.now(ZoneInfo(self.tz)).utcoffset()
         profile = {"real_name": self.name, "display_name": self.name, "team": self.team_id}
-        return {
+        membership = {"team_id": self.team_id, "enterprise_user": self.enterprise}
+        return {key: value for key, value in membership.items() if value} | {
             "id": self.id,
-            "team_id": self.team_id,
             "name": self.name.lower().replace(" ", "."),
             "real_name": self.name,
             "tz": self.tz,

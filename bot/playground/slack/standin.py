@@ -86,6 +86,11 @@ class SlackStandIn(Interactions):
         await self._tell(message.events, deliver)
         return message
 
+    async def system_notice(self, user: User, text: str) -> Message:
+        """Slack's own notices come as direct messages from USLACK, which has no bot id."""
+        sender = self.users.get("USLACK") or self.add_user("Slack", user_id="USLACK")
+        return await self.say(sender, self.dm(user), text)
+
     async def edit(self, message: Message, text: str, *, deliver: Delivery = True) -> None:
         await self._tell(self.revise(message, text, as_rich_text(text)), deliver)
 
@@ -120,7 +125,7 @@ class SlackStandIn(Interactions):
         return [message for message in channel.messages.values() if not message.thread_ts]
 
     def ephemerals(self, user: User) -> list[Message]:
-        return list(self.whispers[user.id])
+        return list(self.ephemeral_messages[user.id])
 
     @property
     def calls(self) -> list[Call]:

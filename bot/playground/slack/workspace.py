@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import secrets
 import time
 from collections import defaultdict
@@ -10,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from bot.playground.slack.events import Ack, Events
-from bot.playground.slack.records import APP_ID, Channel, File, Json, Message, User, View
+from bot.playground.slack.records import APP_ID, Channel, File, Json, Message, Refusal, User, View
 
 SCOPES = (
     "app_mentions:read",
@@ -22,6 +23,12 @@ SCOPES = (
     "users:read",
     *(f"{kind}:{access}" for kind in ("channels", "groups", "im", "mpim") for access in ("history", "read")),
 )
+EVENTS = (
+    "app_home_opened",
+    "app_mention",
+    "file_deleted",
+    *(f"message.{kind}" for kind in ("channels", "groups", "im", "mpim")),
+)
 
 
 class Workspace:
@@ -32,6 +39,12 @@ class Workspace:
         self.app_token = f"xapp-{secrets.token_hex(16)}"
         self.signing_secret = secrets.token_hex(16)
         self.scopes = set(scopes)
+        self.subscriptions = set(EVENTS)
+        self.enterprise_id: str | None = None
+        self.share_delay: float | None = 0
+        """Seconds from an upload's completion until its message appears. With None, it never does."""
+        self.download_host: str | None = None
+        """An origin to which downloads are redirected. Another name for the stand-in's own address works."""
         self.page_size = 50
         """The most that one page holds, whatever `limit` asks for."""
         self.trigger_lifetime = 3.0
@@ -42,7 +55,7 @@ class Workspace:
         self.channels: dict[str, Channel] = {}
         self.groups: dict[str, list[str]] = {}
         self.files: dict[str, File] = {}
-        self.whispers: defaultdict[str, list[Message]] = defaultdict(list)
+        self.ephemeral_messages: defaultdict[str, list[Message]] = defaultdict(list)
         self.modals: defaultdict[str, list[View]] = defaultdict(list)
         self.homes: dict[str, View] = {}
         self.triggers: dict[str, tuple[str, float | None]] = {}
@@ -50,6 +63,20 @@ class Workspace:
         self._serials = itertools.count(1)
         self._microseconds = 0
         self.bot = self.add_user(bot_name, bot=True)
+
+    def install(self, manifest: Json) -> None:
+        """Take the app's scopes and event subscriptions from its manifest, or refuse it."""
+        name = manifest["features"]["bot_user"]["display_name"]
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,79}", name):
+            raise Refusal("invalid_manifest", "display_name cannot be converted to a username")
+        self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
+        self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
+
+    def join_grid(self, user: User, *, team_id: str = "") -> None:
+        """Make `user` a member through an Enterprise Grid, with another workspace's `team_id` or none."""
+        self.enterprise_id, user.team_id = "E0STANDIN", team_id
+        teams = [team for team in (team_id, self.team_id) if team]
+        user.enterprise = {"id": user.id, "enterprise_id": self.enterprise_id, "teams": teams}
 
     def add_user(
         self,
@@ -117,9 +144,9 @@ class Workspace:
             root = channel.messages[root.thread_ts]
         message = Message(channel, self.new_ts(), author, text, thread_ts=root.ts if root else None, **more)
         if message.only_for:
-            # Slack reports success for a whisper in a thread that has no replies yet, and shows nothing.
+            # Slack reports success for an ephemeral in a thread that has no replies yet, and shows nothing.
             if not thread_ts or (root and root.replies):
-                self.whispers[message.only_for].append(message)
+                self.ephemeral_messages[message.only_for].append(message)
         else:
             channel.messages[message.ts] = message
             if root:
@@ -130,7 +157,9 @@ class Workspace:
     def revise(self, message: Message, text: str, blocks: list[Json]) -> list[Json]:
         """Change a message, and return the events that say so."""
         before = message.wire()
-        message.text, message.blocks, message.edited = text, blocks, self.new_ts()
+        message.text, message.blocks = text, blocks
+        if not (message.author.bot_id and blocks):  # Slack does not mark an app's change of blocks.
+            message.edited = self.new_ts()
         self.on_change()
         changed = self._hidden(message, "message_changed", message=message.wire(), previous_message=before)
         return self._mention_event(message) + changed
@@ -168,7 +197,9 @@ class Workspace:
         }
 
     def publish(self, payloads: list[Json], *, first_attempt: int = 0) -> list[asyncio.Future[Ack]]:
-        return [self.events.publish(payload, first_attempt=first_attempt) for payload in payloads]
+        """Send those of the events that the app has subscribed to."""
+        wanted = [payload for payload in payloads if _subscription(payload["event"]) in self.subscriptions]
+        return [self.events.publish(payload, first_attempt=first_attempt) for payload in wanted]
 
     def _mention_event(self, message: Message) -> list[Json]:
         channel = message.channel
@@ -189,3 +220,10 @@ class Workspace:
     def _hidden(self, about: Message, subtype: str, **fields: Any) -> list[Json]:
         event = {"type": "message", "subtype": subtype, "hidden": True, "ts": self.new_ts(), **fields}
         return self._message_event(about.channel, event)
+
+
+def _subscription(event: Json) -> str:
+    if event["type"] != "message":
+        return str(event["type"])
+    kind = event["channel_type"]
+    return f"message.{kind}" if kind.endswith("im") else f"message.{kind}s"
