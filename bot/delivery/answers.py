@@ -16,12 +16,13 @@ _MOST_CHARACTERS = 40_000
 _QUICK_TO_SPLIT = 2000
 
 
-async def send_answer(
-    conn: Connection, thread_id: str, run_id: int, markdown: str, *, people: Collection[str]
-) -> None:
-    """`people` are the only ones whom the answer may ping."""
+async def split_answer(markdown: str, *, people: Collection[str]) -> list[str]:
+    """This can take seconds, so call it outside any transaction. Only `people` may be pinged."""
     split = partial(split_markdown, markdown, people=people)
-    parts = await asyncio.to_thread(split) if len(markdown) > _QUICK_TO_SPLIT else split()
+    return await asyncio.to_thread(split) if len(markdown) > _QUICK_TO_SPLIT else split()
+
+
+async def send_answer(conn: Connection, thread_id: str, run_id: int, markdown: str, parts: list[str]) -> None:
     count = sum(size <= _MOST_CHARACTERS for size in accumulate(map(len, parts[:MOST_MESSAGES])))
     await send_parts(conn, thread_id, run_id, parts[:count])
     if rest := parts[count:]:

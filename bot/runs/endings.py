@@ -2,24 +2,28 @@
 
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
-from bot.delivery.answers import send_answer
+from bot.database.threads import Lease
+from bot.delivery.answers import send_answer, split_answer
 from bot.delivery.outbox import send_once
 from bot.notices import Ephemeral, Help, StatusMessage
 from bot.runs.run import Run
 from bot.runs.state import set_state
 from graph.text import storable
 from graph.thread import history
-from graph.thread.postgres import Connection
+from graph.thread.postgres import Connection, Pool
 from graph.turn import Answer
 
 
-async def answer(conn: Connection, run: Run, reply: Answer) -> None:
+async def answer(lease: Lease, run: Run, reply: Answer) -> None:
+    """Begins the transaction itself, since a long answer must be split before the thread is locked."""
     text = storable(reply.text)
-    people = await _people_in(conn, run.thread_id) if "@" in text else []
-    await send_answer(conn, run.thread_id, run.id, text, people=people)
-    await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
-    run.route = list(reply.route)
-    await set_state(conn, run, "done")
+    people = await _people_in(lease.pool, run.thread_id) if "@" in text else []
+    parts = await split_answer(text, people=people)
+    async with lease.transaction() as conn:
+        await send_answer(conn, run.thread_id, run.id, text, parts)
+        await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
+        run.route = list(reply.route)
+        await set_state(conn, run, "done")
 
 
 async def offer_help(conn: Connection, run: Run) -> None:
@@ -64,6 +68,7 @@ async def defer(conn: Connection, run: Run) -> None:
     await set_state(conn, run, "deferred")
 
 
-async def _people_in(conn: Connection, thread_id: str) -> list[str]:
+async def _people_in(pool: Pool, thread_id: str) -> list[str]:
     query = "SELECT DISTINCT author FROM inbox WHERE thread_id = %s AND bot_name IS NULL"
-    return [row["author"] for row in await fetch_all(conn, query, [thread_id])]
+    async with pool.connection() as conn:
+        return [row["author"] for row in await fetch_all(conn, query, [thread_id])]

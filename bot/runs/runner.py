@@ -152,10 +152,10 @@ class Runner:
             # One agent's pause hides that a parallel one was drained, with work still to do.
             if self.control.drain_requested and not isinstance(result, Answer):
                 raise GraphDrained
-            async with lease.transaction() as conn:
-                if isinstance(result, Answer):
-                    await endings.answer(conn, run, result)
-                else:
+            if isinstance(result, Answer):
+                await endings.answer(lease, run, result)
+            else:
+                async with lease.transaction() as conn:
                     await set_state(conn, run, "paused")
         if run.state == "paused":
             await saver.aprune([run.thread_id])
