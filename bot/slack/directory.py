@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,6 +108,7 @@ class Directory:
     async def _look_up_name(self, any_id: str) -> str:
         is_channel = any_id.startswith(("C", "G", "D"))
         cached = self.channel if is_channel else self.person
+        current: Callable[[str], Awaitable[Person | ChannelInfo]]
         current = self.current_channel if is_channel else self.current_person
         if time.monotonic() < self._names_paused_until and not cached.cache_contains(any_id):
             raise SlackError("lookups_paused")
