@@ -33,7 +33,10 @@ class Methods:
             "conversations.replies": (self._replies, None),
             "conversations.history": (self._history, None),
             "conversations.info": (self._channel_info, None),
-            "users.info": (lambda given: {"user": self._user(given.get("user")).wire()}, "users:read"),
+            "users.info": (
+                lambda given: {"user": self._profile(self._user(given.get("user")))},
+                "users:read",
+            ),
             "users.list": (self._list_users, "users:read"),
             "users.conversations": (self._channels_of_user, None),
             "usergroups.users.list": (self._group_members, "usergroups:read"),
@@ -147,7 +150,7 @@ class Methods:
 
     def _list_users(self, given: Json) -> Json:
         page, paging = self._page([user for user in self._slack.users.values() if not user.external], given)
-        return {"members": [user.wire() for user in page]} | paging
+        return {"members": [self._profile(user) for user in page]} | paging
 
     def _channels_of_user(self, given: Json) -> Json:
         bot = self._slack.bot
@@ -250,6 +253,9 @@ class Methods:
         end = int(offset) + min(int(given.get("limit") or 1000), self._slack.page_size)
         cursor = f"at:{end}" if end < len(items) else ""
         return items[int(offset) : end], {"response_metadata": {"next_cursor": cursor}}
+
+    def _profile(self, user: User) -> Json:
+        return user.wire(with_email="users:read.email" in self._slack.scopes)
 
     def _user(self, user_id: Any) -> User:
         if user_id not in self._slack.users:

@@ -39,13 +39,16 @@ class User:
     tz: str = "UTC"
     enterprise: Json | None = None
     """On Enterprise Grid, the `enterprise_user` object."""
+    email: str | None = None
 
     def __str__(self) -> str:
         return f"<@{self.id}>"
 
-    def wire(self) -> Json:
+    def wire(self, *, with_email: bool = False) -> Json:
         offset = datetime.now(ZoneInfo(self.tz)).utcoffset()
         profile = {"real_name": self.name, "display_name": self.name, "team": self.team_id}
+        if with_email and self.email:
+            profile["email"] = self.email
         membership = {"team_id": self.team_id, "enterprise_user": self.enterprise}
         return {key: value for key, value in membership.items() if value} | {
             "id": self.id,

@@ -21,6 +21,7 @@ SCOPES = (
     "reactions:write",
     "usergroups:read",
     "users:read",
+    "users:read.email",
     *(f"{kind}:{access}" for kind in ("channels", "groups", "im", "mpim") for access in ("history", "read")),
 )
 EVENTS = (
@@ -93,6 +94,7 @@ class Workspace:
         team_id = "T0OUTSIDE" if external else self.team_id
         bot_id = self.new_id("B") if bot else None
         user = User(user_id or self.new_id("U"), name, team_id, admin, guest, external, bot_id, deleted, tz)
+        user.email = None if bot or external else f"{user.id.lower()}@example.com"
         self.users[user.id] = user
         return user
 
