@@ -21,6 +21,7 @@ from bot.database.pool import connect
 from bot.playground.slack import SlackStandIn
 from bot.runtime.settings import Settings
 from bot.service.assembly import running
+from bot.setup.manifest import build_manifest
 from graph.config.loading import load_config
 from tests.support.model import ScriptedModel, delegate, use
 from tests.support.smtp import smtp_server
@@ -238,6 +239,7 @@ class World:
 async def open_world(database_url, folder):
     async with AsyncExitStack() as stack:
         slack = await stack.enter_async_context(SlackStandIn())
+        slack.install(build_manifest())
         slack.events.retry_delays = (0, 0.5, 2)
         model = await stack.enter_async_context(ScriptedModel(mailer))
         world = World(slack, model, await stack.enter_async_context(smtp_server()), database_url, folder)
