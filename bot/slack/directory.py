@@ -108,16 +108,16 @@ class Directory:
     async def _look_up_name(self, any_id: str) -> str:
         is_channel = any_id.startswith(("C", "G", "D"))
         cached = self.channel if is_channel else self.person
-        current: Callable[[str], Awaitable[Person | ChannelInfo]]
         current = self.current_channel if is_channel else self.current_person
         if time.monotonic() < self._names_paused_until and not cached.cache_contains(any_id):
             raise SlackError("lookups_paused")
         try:
             async with asyncio.timeout(_NAME_SECONDS):
-                if cached.cache_contains(any_id):
-                    return (await cached(any_id)).name
+                look_up: Callable[[str], Awaitable[Person | ChannelInfo]]
+                look_up = cached if cached.cache_contains(any_id) else current
                 # Long enough for a hiccup, and too short for a rate limit.
-                return (await with_retry(lambda: current(any_id), seconds=0.9)).name
+                found: Person | ChannelInfo = await with_retry(lambda: look_up(any_id), seconds=0.9)
+                return found.name
         except TimeoutError:
             error = SlackError("no_reply", is_uncertain=True)
         except SlackError as failure:
