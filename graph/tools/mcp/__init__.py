@@ -9,7 +9,7 @@ from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from graph.tools.mcp.server import Server
+    from graph.tools.mcp.server import SharedServer
 
 __all__ = ["McpServers"]
 
@@ -19,14 +19,14 @@ class McpServers:
 
     def __init__(self, configs: Mapping[str, McpConfig]) -> None:
         self._endpoints = [Endpoint.resolve(name, config) for name, config in configs.items()]
-        self._servers: list[Server] = []
+        self._servers: list[SharedServer] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         if self._endpoints:
-            from graph.tools.mcp.server import Server  # The MCP libraries are slow to import.
+            from graph.tools.mcp.server import SharedServer  # The MCP libraries are slow to import.
 
-            self._servers = [Server(endpoint) for endpoint in self._endpoints]
+            self._servers = [SharedServer(endpoint) for endpoint in self._endpoints]
             self._tasks = [asyncio.create_task(server.stay_connected()) for server in self._servers]
         return self
 
@@ -44,3 +44,7 @@ class McpServers:
     def problems(self) -> dict[str, str]:
         """For each server that is not connected, why."""
         return {server.name: server.problem for server in self._servers if server.problem}
+
+    def left_out(self) -> dict[str, str]:
+        """For each tool that its server lists wrongly, the flaw."""
+        return {f"{s.name}.{name}": flaw for s in self._servers for name, flaw in s.listing.left_out}

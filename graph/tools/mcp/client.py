@@ -1,75 +1,180 @@
 """Open one connection to an MCP server."""
 
+import asyncio
 import logging
 import os
 import threading
-from collections import deque
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 import httpx2
-from fastmcp import Client
-from fastmcp.client.logging import LogMessage
-from fastmcp.client.transports import ClientTransport, StdioTransport, StreamableHttpTransport
+import mcp_types
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client import ClientSession, MCPMessage, SendNext
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types.methods import validate_server_result
+from mcp_types.version import LATEST_MODERN_VERSION
+from pydantic import ValidationError
 
+from graph.text import shorten
 from graph.text.secrets import redact
 from graph.tools.files.sizes import MB
 from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.listing import Listing, sift
+from graph.tools.mcp.results import as_one_text
 
 logger = logging.getLogger(__name__)
 
 # Well above what we keep of a result, so that a large one is cut and not lost.
 _MAX_EVENT_BYTES = 32 * MB
+_MOST_PAGES = 100
+
+
+@dataclass
+class Request:
+    """What the SDK does not tell its caller about a request that is under way."""
+
+    status: int | None = None
+    retry_after: str | None = None
+
+
+current_request: ContextVar[Request | None] = ContextVar("mcp_request", default=None)
+"""The SDK sends a request in its caller's context, so concurrent calls do not mix."""
+
+
+@dataclass
+class Connection:
+    endpoint: Endpoint
+    on_list_changed: Callable[[], None]
+    client: Client = field(init=False)
+    last_status: int = 0
+    _left_out: list[tuple[str, str]] = field(default_factory=list)
+
+    async def list_tools(self) -> Listing:
+        self._left_out, cursor = [], None
+        tools: list[mcp_types.Tool] = []
+        async with asyncio.timeout(self.endpoint.timeout):
+            for _ in range(_MOST_PAGES):
+                page = await self.client.list_tools(cursor=cursor)
+                tools += page.tools
+                if not (cursor := page.next_cursor):
+                    break
+        return Listing(tuple(tools), tuple(self._left_out), self.client.instructions or "")
+
+    async def follow_changes(self) -> None:
+        """Since 2026-07-28, a server tells of changes only to a client that subscribes."""
+        offered = self.client.server_capabilities.tools
+        if offered and offered.list_changed and self.client.session.discover_result:
+            with suppress(Exception):  # Without the subscription, the list is still read once it is stale.
+                async with self.client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self.on_list_changed()
+
+    async def is_alive(self) -> bool:
+        """Any answer will do, even an error."""
+        session = self.client.session
+        try:
+            async with asyncio.timeout(self.endpoint.timeout):
+                if session.discover_result:
+                    await session.send_discover(self.client.protocol_version)
+                else:
+                    await session.send_ping()
+        except Exception as error:
+            return isinstance(error, MCPError) and error.code != mcp_types.CONNECTION_CLOSED
+        return True
+
+    async def mend(self, message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
+        """The SDK refuses a whole reply for one flaw, so what is usable is taken out before it looks."""
+        result = await call_next(message)
+        if message.method == "tools/call":
+            return as_one_text(result)
+        if message.method == "tools/list":
+            version = self.client.protocol_version
+            result, left_out = await asyncio.to_thread(sift, result, version)
+            self._left_out += left_out
+        if message.method == "server/discover":
+            try:
+                validate_server_result(message.method, LATEST_MODERN_VERSION, result)
+            except ValidationError:  # All later replies would be refused too, so the older handshake is used.
+                raise MCPError(
+                    mcp_types.METHOD_NOT_FOUND, "The reply to server/discover is not valid"
+                ) from None
+        return result
+
+    async def note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self.last_status = response.status_code
+            # Once the server has taken a request, no later status says that it has not.
+            if (request := current_request.get()) and request.status != httpx2.codes.OK:
+                request.status = response.status_code
+                request.retry_after = response.headers.get("Retry-After")
+
+    async def hear(self, message: object) -> None:
+        if isinstance(message, mcp_types.ToolListChangedNotification):
+            self.on_list_changed()
+
+    async def log(self, params: mcp_types.LoggingMessageNotificationParams) -> None:
+        _log(self.endpoint.name, str(params.data))
 
 
 @asynccontextmanager
-async def connect(endpoint: Endpoint) -> AsyncIterator[Client[Any]]:
-    async def log(message: LogMessage) -> None:
-        _log(endpoint.name, str(message.data))
-
-    statuses: deque[int] = deque(maxlen=1)
-
-    async def note_status(response: httpx2.Response) -> None:
-        if response.request.method == "POST":
-            statuses.append(response.status_code)
-
-    def http_client(*arguments: Any, **options: Any) -> httpx2.AsyncClient:
-        # The session enforces the configured time-out.
-        return httpx2.AsyncClient(
-            headers=endpoint.headers, timeout=None, event_hooks={"response": [note_status]}
-        )
-
-    config = endpoint.config
-    transport: ClientTransport
-    with ExitStack() as stack:
+async def connect(
+    endpoint: Endpoint, *, on_list_changed: Callable[[], None] = lambda: None
+) -> AsyncIterator[Connection]:
+    config, connection = endpoint.config, Connection(endpoint, on_list_changed)
+    async with AsyncExitStack() as stack:
         if config.url:
-            transport = StreamableHttpTransport(
-                config.url, httpx_client_factory=http_client, max_sse_event_size=_MAX_EVENT_BYTES
+            # Each operation has a time-out of its own.
+            http = httpx2.AsyncClient(
+                headers=endpoint.headers, timeout=None, event_hooks={"response": [connection.note_status]}
+            )
+            transport = streamable_http_client(
+                config.url,
+                http_client=await stack.enter_async_context(http),
+                max_sse_event_size=_MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
             )
         else:
-            transport = StdioTransport(
-                config.command or "",
-                list(config.args),
-                env=endpoint.variables,
-                keep_alive=False,
-                log_file=stack.enter_context(_logged_pipe(endpoint.name)),
+            program = StdioServerParameters(
+                command=config.command or "", args=list(config.args), env=endpoint.variables
             )
+            transport = stdio_client(program, stack.enter_context(_logged_pipe(endpoint.name)))
+        connection.client = Client(
+            transport,
+            logging_callback=connection.log,
+            log_level="debug",
+            message_handler=connection.hear,
+            middleware=[connection.mend],
+            validate_tool_results=False,
+        )
         try:
-            async with Client(
-                transport, timeout=config.timeout, init_timeout=config.timeout, log_handler=log
-            ) as client:
-                yield client
+            async with asyncio.timeout(endpoint.timeout):
+                await stack.enter_async_context(connection.client)
         except Exception as error:
             # The SDK words every HTTP error the same way.
-            if statuses and statuses[0] >= 400:
-                advice = (
-                    "token_env and headers_env" if statuses[0] in (401, 403) else "its url and its own log"
-                )
-                raise ConnectionError(f"it answered HTTP {statuses[0]}; check {advice}") from error
+            if isinstance(innermost(error), MCPError) and (status := connection.last_status) >= 400:
+                advice = endpoint.credentials if status in (401, 403) else "its url and its own log"
+                raise ConnectionError(f"it answered HTTP {status}; check {advice}") from error
             raise
-        finally:
-            await transport.close()  # type: ignore[no-untyped-call]
+        yield connection
+
+
+def innermost(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    error = innermost(error)
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error.__cause__, httpx2.RequestError):
+        error = error.__cause__
+    return shorten(redact(" ".join(str(error).split()) or type(error).__name__), 300).rstrip(".")
 
 
 @contextmanager

@@ -16,6 +16,15 @@ class Endpoint:
     headers: dict[str, str] = field(repr=False)
     variables: dict[str, str] = field(repr=False)
 
+    @property
+    def timeout(self) -> float:
+        return self.config.timeout.total_seconds()
+
+    @property
+    def credentials(self) -> str:
+        """The settings to look at when the server turns us away."""
+        return "token_env and headers_env"
+
     @classmethod
     def resolve(cls, name: str, config: McpConfig) -> Self:
         if bool(config.url) == bool(config.command):
