@@ -9,13 +9,14 @@ from graph.errors import SetupError
 
 def init() -> None:
     """Ask for the tokens and key, and write .env and tower.toml."""
+    from bot.runtime.settings import new_secret_key
     from bot.setup.files import write_config, write_env
 
     env, config = Path(".env"), Path("tower.toml")
     if os.path.lexists(env):
         typer.echo(f"Kept {env}, which exists already.")
     else:
-        write_env(env, _interview())
+        write_env(env, _interview() | {"TOWER_SECRET_KEY": new_secret_key(), "TOWER_PUBLIC_URL": ""})
         typer.echo(f"Wrote {env}, which only you can read.")
     if os.path.lexists(config):
         typer.echo(f"Kept {config}, which exists already.")

@@ -1,8 +1,10 @@
 """The environment, read in one place."""
 
+import base64
 import io
 import os
 import re
+import secrets
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
@@ -40,6 +42,8 @@ class Settings(BaseSettings):
     tower_host: str = "0.0.0.0"
     tower_port: int = Field(default=3000, ge=0, le=65535)
     tower_log_level: str = "INFO"
+    tower_public_url: str | None = None
+    tower_secret_key: SecretStr | None = None
     smtp_url: SecretStr | None = None
     smtp_from: str | None = None
     smtp_oauth_token_url: str | None = None
@@ -130,6 +134,34 @@ def check_for_serving(settings: Settings) -> None:
         raise SetupError(
             "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
         )
+
+
+def new_secret_key() -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+
+
+def for_accounts(settings: Settings, server: str) -> tuple[str, list[str]]:
+    """The public address and the Fernet keys, which a server with `auth = "person"` cannot do without."""
+    need, url = f'[mcp.{server}] has auth = "person", so it needs', settings.tower_public_url or ""
+    parts = _split(url, ("https", "http"))
+    if not parts or re.search(r"[?#@{}\s]", url):
+        raise SetupError(
+            f"{need} TOWER_PUBLIC_URL: set it to where browsers reach TOWER_PORT, "
+            "like https://tower.example.com."
+        )
+    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise SetupError(
+            "TOWER_PUBLIC_URL must start with https://: put a proxy that ends TLS before TOWER_PORT."
+        )
+    keys = (reveal(settings.tower_secret_key) or "").replace(",", " ").split()
+    for key in keys:
+        conceal(key)
+    if not keys or not all(re.fullmatch(r"[\w+/-]{43}=", key, re.ASCII) for key in keys):
+        raise SetupError(
+            f"{need} TOWER_SECRET_KEY: set it to 32 random bytes in base64, as `openssl rand -base64 32` "
+            "prints them. Separate several keys with commas."
+        )
+    return url.rstrip("/"), keys
 
 
 def check_bot_token_is_set(settings: Settings) -> None:

@@ -2,11 +2,15 @@ import re
 import stat
 from pathlib import Path
 
+import pytest
+from cryptography.fernet import Fernet
+from pydantic import SecretStr
 from typer.testing import CliRunner
 
 from bot.cli.app import app
-from bot.runtime.settings import check_for_serving, load_settings, reveal
+from bot.runtime.settings import check_for_serving, for_accounts, load_settings, reveal
 from graph.config.loading import load_config
+from graph.errors import SetupError
 from tests.support.settings import environ as environ
 
 
@@ -32,6 +36,22 @@ def test_a_wrong_token_is_asked_for_again_and_http_mode_needs_the_signing_secret
     settings = load_settings()
     check_for_serving(settings)
     assert (reveal(settings.slack_signing_secret), settings.tower_model) == ("signing", "small")
+
+
+def test_it_makes_the_key_for_personal_accounts_and_what_they_lack_is_named(environ):
+    init("xoxb-1", "xapp-1", "", "key", "")
+    settings = load_settings().model_copy(update={"tower_public_url": "https://tower.example.com/"})
+
+    url, [key] = for_accounts(settings, "tickets")
+    assert (url, bool(Fernet(key))) == ("https://tower.example.com", True)
+    for change, fix in [
+        ({"tower_public_url": None}, "needs TOWER_PUBLIC_URL"),
+        ({"tower_public_url": "http://tower.example.com"}, "must start with https"),
+        ({"tower_secret_key": None}, "openssl rand"),
+        ({"tower_secret_key": SecretStr(f"{key},short")}, "openssl rand"),
+    ]:
+        with pytest.raises(SetupError, match=fix):
+            for_accounts(settings.model_copy(update=change), "tickets")
 
 
 def test_it_overwrites_nothing(environ):
