@@ -82,4 +82,5 @@ def test_an_empty_answer_is_written_as_a_comment(environ):
     init("xoxb-1", "xapp-1", "", "sk-1", "")
 
     lines = Path(".env").read_text().splitlines()
-    assert [line for line in lines if line.endswith("=")] == ["# OPENAI_BASE_URL=", "# TOWER_MODEL="]
+    empty = [line for line in lines if re.fullmatch(r"[^=]*=", line)]
+    assert empty == ["# OPENAI_BASE_URL=", "# TOWER_MODEL=", "# TOWER_PUBLIC_URL="]
