@@ -13,6 +13,8 @@ PER_MINUTE = {
     "usergroups.users.list": 20,
     "users.list": 20,
     "reactions.remove": 20,
+    "chat.startStream": 20,
+    "chat.stopStream": 20,
     "chat.update": 50,
     "chat.delete": 50,
     "conversations.replies": 50,

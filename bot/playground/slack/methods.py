@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from bot.playground.slack.arguments import flag, message_content, metadata_in, structure, within_bounds
 from bot.playground.slack.block_kit import accept_view
 from bot.playground.slack.content import expanded, length
 from bot.playground.slack.records import Channel, File, Json, Message, Refusal, User, View
+from bot.playground.slack.streams import AgentSessions, Streams
 from bot.playground.slack.workspace import Workspace
 
 POST_TEXT = 40_000
@@ -19,6 +21,8 @@ _CONVERSATION_TYPES = {"channel": "public_channel", "group": "private_channel", 
 class Methods:
     def __init__(self, workspace: Workspace) -> None:
         self._slack = workspace
+        self._streams = Streams(workspace)
+        sessions = AgentSessions(workspace)
         self.uploads: dict[str, tuple[File, int]] = {}
         """Files that have an upload URL and are not complete yet, with their declared lengths."""
         self.table: dict[str, tuple[Callable[[Json], Json], str | None]] = {
@@ -28,6 +32,14 @@ class Methods:
             "chat.postEphemeral": (self._post_ephemeral, "chat:write"),
             "chat.update": (self._update, "chat:write"),
             "chat.delete": (self._delete, "chat:write"),
+            "chat.startStream": (self._start_stream, "chat:write"),
+            "chat.appendStream": (partial(self._change_stream, self._streams.append), "chat:write"),
+            "chat.stopStream": (partial(self._change_stream, self._streams.stop), "chat:write"),
+            "agents.sessions.setStatus": (partial(self._in_channel, sessions.set_status), "chat:write"),
+            "assistant.threads.setSuggestedPrompts": (
+                partial(self._in_channel, sessions.suggest),
+                "assistant:write",
+            ),
             "reactions.add": (self._react, "reactions:write"),
             "reactions.remove": (self._unreact, "reactions:write"),
             "conversations.replies": (self._replies, None),
@@ -99,6 +111,8 @@ class Methods:
 
     def _update(self, given: Json) -> Json:
         message = self._own_message(given, "cant_update_message")
+        if message.is_streaming:
+            raise Refusal("streaming_state_conflict")
         text, blocks = message_content(given)
         if length(text) > UPDATE_TEXT:
             raise Refusal("msg_too_long")
@@ -110,8 +124,22 @@ class Methods:
 
     def _delete(self, given: Json) -> Json:
         message = self._own_message(given, "cant_delete_message")
+        if message.is_streaming:
+            raise Refusal("cant_delete_message")
         self._slack.publish(self._slack.remove(message))
         return {"channel": message.channel.id, "ts": message.ts}
+
+    def _start_stream(self, given: Json) -> Json:
+        message = self._streams.start(self._writable(given.get("channel")), given)
+        return {"channel": message.channel.id, "ts": message.ts}
+
+    def _change_stream(self, change: Callable[[Message, Json], None], given: Json) -> Json:
+        message = self._own_message(given, "message_not_owned_by_app")
+        change(message, given)
+        return {"channel": message.channel.id, "ts": message.ts, "message": message.wire()}
+
+    def _in_channel(self, method: Callable[[Channel, Json], Json], given: Json) -> Json:
+        return method(self._writable(given.get("channel_id")), given)
 
     def _react(self, given: Json) -> Json:
         message, name = self._message(given, "timestamp"), given.get("name")

@@ -79,6 +79,7 @@ class Channel:
     partner: str | None = None
     """In a direct message, the person who is talking with the app."""
     messages: dict[str, Message] = field(default_factory=dict, repr=False)
+    suggested_prompts: list[Json] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         return f"<#{self.id}>"
@@ -152,6 +153,14 @@ class File:
         return self.wire()
 
 
+@dataclass
+class Session:
+    """A thread as Slack's agent view shows it."""
+
+    title: str
+    status: str = "active"
+
+
 @dataclass(eq=False)
 class Message:
     channel: Channel = field(repr=False)
@@ -174,6 +183,17 @@ class Message:
     previews: bool = field(default=True, repr=False)
     events: list[Json] = field(default_factory=list, repr=False)
     """The payloads that announced a person's message."""
+    streaming_state: str | None = None
+    was_stopped_by_user: bool = field(default=False, repr=False)
+    session: Session | None = field(default=None, repr=False)
+
+    @property
+    def is_streaming(self) -> bool:
+        return self.streaming_state == "in_progress"
+
+    @property
+    def root(self) -> Message:
+        return self.channel.messages.get(self.thread_ts or "", self)
 
     @property
     def user(self) -> str:
@@ -209,6 +229,7 @@ class Message:
         author = self.author
         optional = {
             "subtype": self.subtype,
+            "streaming_state": self.streaming_state,
             "blocks": self.blocks,
             "attachments": self.attachments,
             "thread_ts": self.thread_ts or (self.replies and self.ts),

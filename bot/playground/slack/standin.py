@@ -69,8 +69,12 @@ class SlackStandIn(Interactions):
         blocks: list[Json] | None = None,
         attachments: list[Json] | None = None,
         deliver: Delivery = True,
+        viewing: Channel | Message | None = None,
     ) -> Message:
-        """Post as a person, or as another bot, whose `blocks` and `attachments` are taken unchecked."""
+        """Post as a person, or as another bot, whose `blocks` and `attachments` are taken unchecked.
+
+        `viewing` is what the person has open beside the agent view.
+        """
         typed = [] if user.bot_id else as_rich_text(text)
         message = self.store(
             channel,
@@ -83,8 +87,29 @@ class SlackStandIn(Interactions):
             subtype="thread_broadcast" if broadcast else "file_share" if files else None,
         )
         message.events = self.arrival_events(message)
+        if viewing and channel.partner and "app_context_changed" in self.subscriptions:
+            for payload in message.events:
+                payload["event"]["app_context"] = {"entities": [_entity(viewing) | {"team_id": self.team_id}]}
         await self._tell(message.events, deliver)
         return message
+
+    async def stop_session(self, user: User, root: Message) -> None:
+        """Click the agent view's own stop button. Slack ends the streams, and leaves the rest to the app."""
+        is_processing = root.session and root.session.status == "processing"
+        if not (is_processing and "agent_session_stopped" in self.subscriptions):
+            raise LookupError("Slack shows no stop button in this thread.")
+        streams = [reply for reply in root.replies if reply.is_streaming]
+        for stream in streams:
+            stream.was_stopped_by_user = True
+            self.end_stream(stream)
+        event = {
+            "type": "agent_session_stopped",
+            "channel": root.channel.id,
+            "thread_ts": root.ts,
+            "user": user.id,
+            "streaming_message_ts": [stream.ts for stream in streams],
+        }
+        await self._tell([self.wrap(event)], True)
 
     async def system_notice(self, user: User, text: str) -> Message:
         """Slack's own notices come as direct messages from USLACK, which has no bot id."""
@@ -188,3 +213,10 @@ class SlackStandIn(Interactions):
     def enforce_rate_limits(self, *, minute: float = 60) -> None:
         """Answer 429 beyond each method's tier. A shorter `minute` speeds every limit up alike."""
         self._gateway.limits = RateLimits(minute)
+
+
+def _entity(viewed: Channel | Message) -> Json:
+    if isinstance(viewed, Channel):
+        return {"type": "slack#/types/channel_id", "value": viewed.id}
+    place = {"channel_id": viewed.channel.id, "message_ts": viewed.ts}
+    return {"type": "slack#/types/message_context", "value": place}

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from bot.playground.slack.events import Ack, Events
-from bot.playground.slack.records import APP_ID, Channel, File, Json, Message, Refusal, User, View
+from bot.playground.slack.records import APP_ID, Channel, File, Json, Message, Refusal, Session, User, View
 
 SCOPES = (
     "app_mentions:read",
@@ -49,6 +49,9 @@ class Workspace:
         self.page_size = 50
         """The most that one page holds, whatever `limit` asks for."""
         self.trigger_lifetime = 3.0
+        self.stream_lifetime = 300.0
+        """Seconds after which Slack itself ends a stream, busy or idle."""
+        self.is_agent = False
         self.events = Events(self.signing_secret)
         self.on_change: Callable[[], None] = lambda: None
 
@@ -70,6 +73,7 @@ class Workspace:
         name = manifest["features"]["bot_user"]["display_name"]
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,79}", name):
             raise Refusal("invalid_manifest", "display_name cannot be converted to a username")
+        self.is_agent = "agent_view" in manifest["features"]
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
         self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
 
@@ -165,6 +169,19 @@ class Workspace:
         self.on_change()
         changed = self._hidden(message, "message_changed", message=message.wire(), previous_message=before)
         return self._mention_event(message) + changed
+
+    def end_stream(self, message: Message, state: str = "completed") -> None:
+        if message.is_streaming:
+            before, message.streaming_state = message.wire(), state
+            self.on_change()
+            self.publish(
+                self._hidden(message, "message_changed", message=message.wire(), previous_message=before)
+            )
+
+    def set_status(self, root: Message, status: str) -> None:
+        if self.is_agent:
+            root.session = Session(root.session.title if root.session else "", status)
+            self.on_change()
 
     def remove(self, message: Message) -> list[Json]:
         """Delete a message, and return the events that say so. A thread's root leaves a tombstone."""
