@@ -125,6 +125,13 @@ class Settled:
     """The tool's result, as the agent is to read it."""
 
 
+Follow = Callable[[Callable[[], str] | None], None]
+"""A host that has such a `follow` among its hooks can show the answer while it is being written.
+
+It is given a function that returns what is safe to show so far, or None to take that text back.
+"""
+
+
 class RunHooks(Protocol):
     """What the host does for a run. What these raise ends the turn, and reaches the caller unchanged."""
 

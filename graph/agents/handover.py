@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
@@ -47,6 +47,7 @@ class Handover(TypedDict):
     step_id: str
     task: str
     handed: list[Quote]
+    is_last: NotRequired[bool]
 
 
 def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
@@ -59,6 +60,7 @@ def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
         )
         path, handed = (*parent.path, member.name), [*parent.handed, *handover["handed"]]
         agent = AgentContext(run, member.name, member.model, path, step.id, step.detail, handed)
+        agent.may_answer = parent.may_answer and handover.get("is_last", False)
         with run.branches.under_way(step.id):
             await run.hooks.report(step)
             try:

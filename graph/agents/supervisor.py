@@ -68,6 +68,7 @@ class Supervisor:
             "step_id": call_id(agent.place, transcript, call),
             "task": _task_of(call) or agent.task or clean(agent.run.turn.request),
             "handed": [material("result", done.result.text, of=done.call["name"]) for done in earlier],
+            "is_last": self._would_settle(transcript, call),
         }
 
     async def usable_tools(self, agent: AgentContext) -> list[Tool]:
@@ -93,7 +94,7 @@ class Supervisor:
                 return calling(*meaning)
             text = meaning or self._best_result(transcript) or exchanges(transcript)[-1].result.text
         else:
-            reply = await call_model(agent, Prompt(**opening, exchange=transcript))
+            reply = await call_model(agent, Prompt(**opening, exchange=transcript), follow=agent.follow)
             if reply.tool_calls:
                 return reply
             text = answer_text(reply)
@@ -139,8 +140,14 @@ class Supervisor:
         """Whether the members' answers are the team's answer, with no further model call."""
         if self._role.mode == "router":
             return any(done.succeeded and done.call["name"] in self._members for done in latest)
-        are_final = all(done.call["args"].get("final") in (True, "true") for done in latest)
+        are_final = all(_is_final(done.call) for done in latest)
         return are_final and len(self._results(latest)) == len(latest)
+
+    def _would_settle(self, transcript: Transcript, call: ToolCall) -> bool:
+        """Whether this hand-over's result alone would be the team's answer."""
+        if self._role.mode == "sequential":
+            return len(exchanges(transcript)) + 1 == len(self._members)
+        return len(unanswered(transcript)) == 1 and (self._role.mode == "router" or _is_final(call))
 
     def _best_result(self, transcript: Transcript) -> str:
         """What each member last came back with."""
@@ -201,6 +208,10 @@ def _introduce(member: Role) -> str:
 
 def _task_of(call: ToolCall) -> str:
     return clean(str(call["args"].get("task") or "")).strip()
+
+
+def _is_final(call: ToolCall) -> bool:
+    return call["args"].get("final") in (True, "true")
 
 
 def _gist(call: ToolCall) -> tuple[str, str]:

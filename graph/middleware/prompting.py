@@ -54,7 +54,7 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             )
             return cast(AIMessage, (await handler(changed)).result[-1])
 
-        reply = await call_model(agent, asked, send)
+        reply = await call_model(agent, asked, send, follow=agent.follow)
         is_needed_again = reply.tool_calls and not stored
         return ExtendedModelResponse(
             ModelResponse([reply]), Command(update={"opening": opening}) if is_needed_again else None

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import Self
@@ -16,11 +17,14 @@ from graph.config.schema import ModelConfig
 from graph.environment import Environment
 from graph.errors import TurnFailed
 from graph.models.dialect import Dialect, Quirk, quirk_behind, uses_responses
+from graph.models.drafts import DraftListener, may_begin_in_reasoning
 from graph.models.endpoint import Endpoint
 from graph.models.failures import Failure, failure_of
 from graph.models.prompt import Prompt
 from graph.models.replay import kept, replayed
+from graph.models.replies import began_in_reasoning
 from graph.models.schemas import flattened
+from graph.turn import Follow
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +47,18 @@ class Model:
         self._client = cache(endpoint.client)
         self._dialect = endpoint.first_dialect()
         self.chat = self._client(self._dialect)
+        self._begins_in_reasoning: bool | None = None
+        """Unknown until a reply has shown it."""
 
-    async def call(self, prompt: Prompt, send: Send = send_directly) -> AIMessage:
-        """Each attempt goes through `send`. Raises `TurnFailed` once retries and fallback are spent."""
+    async def call(
+        self, prompt: Prompt, send: Send = send_directly, follow: Follow | None = None
+    ) -> AIMessage:
+        """Each attempt goes through `send`, and is streamed if there is anyone to `follow` it.
+
+        Raises `TurnFailed` once retries and fallback are spent.
+        """
         try:
-            return await self._call_until_answered(prompt, send)
+            return await self._call_until_answered(prompt, send, follow)
         except Failure as failure:
             reason = failure.explain(self.config.name, self._endpoint.key_source, self._endpoint.url_source)
             # The reason may hold the server's own words, and those may quote the prompt.
@@ -55,14 +66,15 @@ class Model:
             logger.debug(reason)
             if not self._fallback:
                 raise TurnFailed(reason) from None
-        return await self._fallback.call(prompt, send)
+        return await self._fallback.call(prompt, send, follow)
 
-    async def _call_until_answered(self, prompt: Prompt, send: Send) -> AIMessage:
+    async def _call_until_answered(self, prompt: Prompt, send: Send, follow: Follow | None) -> AIMessage:
         dialect = first_dialect = self._dialect
         halvings = retries = 0
         while True:
             try:
-                reply = await self._attempt(prompt, dialect, send)
+                with self._followed(None if Quirk.NO_STREAMING in dialect else follow):
+                    reply = await self._attempt(prompt, dialect, send)
                 break
             except Failure as failure:
                 wait = failure.retry_after or min(8, 0.5 * 2**retries) * random.uniform(0.75, 1)
@@ -88,7 +100,16 @@ class Model:
             logger.info("%s needs %s", self.config.name, ", ".join(sorted(q.name.lower() for q in learned)))
             self._dialect |= learned
             self.chat = self._client(self._dialect)
+        if not self._begins_in_reasoning and (began := began_in_reasoning(reply)) is not None:
+            self._begins_in_reasoning = began
         return reply
+
+    def _followed(self, follow: Follow | None) -> AbstractContextManager[None]:
+        if follow is None:
+            return nullcontext()
+        known = self._begins_in_reasoning
+        waits = may_begin_in_reasoning(self.config.name) if known is None else known
+        return DraftListener(follow, begins_in_reasoning=waits).listening()
 
     async def _attempt(self, prompt: Prompt, dialect: Dialect, send: Send) -> AIMessage:
         author = f"{self.config.name} at {self._endpoint.host}{' (responses)' * uses_responses(dialect)}"

@@ -14,6 +14,7 @@ class Quirk(Enum):
     NO_BREAKPOINTS = auto()
     NO_TOOL_CHOICE = auto()
     NO_STREAM_USAGE = auto()
+    NO_STREAMING = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_THINKING = auto()
     NO_SYSTEM_ROLE = auto()
@@ -35,6 +36,7 @@ _OF_REQUESTS = {
     Quirk.NO_BREAKPOINTS: r"prompt_cache_breakpoint|cache_control",
     Quirk.NO_TOOL_CHOICE: r"tool_choice",
     Quirk.NO_STREAM_USAGE: r"stream_options",
+    Quirk.NO_STREAMING: rf"^stream$|verified to stream|\A(?=[\s\S]*\bstream(ing)?\b)(?=[\s\S]*({_UNKNOWN}))",
     Quirk.NO_ENCRYPTED_REASONING: r"^include$|'include'|encrypted content is not supported",
     Quirk.NO_THINKING: r"enable_thinking must be",
     Quirk.NO_SYSTEM_ROLE: rf"(system (role|message)|developer instruction).*({_UNKNOWN}|not enabled)"

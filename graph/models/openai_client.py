@@ -5,6 +5,7 @@ This one overrides its private methods, which is why the version of langchain-op
 """
 
 import json
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -19,6 +20,7 @@ from openai import AsyncStream
 from openai.types.responses import Response
 
 from graph.models.dialect import Dialect, Quirk
+from graph.models.drafts import CALLS_BEGUN
 from graph.models.failures import Failure
 
 Json = dict[str, Any]
@@ -65,8 +67,10 @@ class OpenAIClient(ChatOpenAI):
     async def _agenerate(self, messages: list[BaseMessage], *_: Any, **kwargs: Any) -> ChatResult:
         # The SDK's typed methods walk the whole request against its types, which is slow.
         path = "/responses" if self.use_responses_api else "/chat/completions"
-        request = json.dumps(self._body(messages, **kwargs), ensure_ascii=False, separators=(",", ":"))
-        raw = await self.root_async_client.post(path, content=request.encode(errors="replace"), cast_to=bytes)
+        request = _encoded(self._body(messages, **kwargs))
+        return self._read(await self.root_async_client.post(path, content=request, cast_to=bytes))
+
+    def _read(self, raw: bytes) -> ChatResult:
         try:
             body = json.loads(raw.decode(errors="replace"), strict=False)
             body = body[0] if isinstance(body, list) else body
@@ -103,25 +107,34 @@ class OpenAIClient(ChatOpenAI):
         calls: list[Json] = []
         usage = finish_reason = None
         async with await self.root_async_client.post(
-            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=AsyncStream[object]
+            "/chat/completions",
+            content=_encoded(body),
+            cast_to=object,
+            stream=True,
+            stream_cls=AsyncStream[object],
         ) as events:
+            # Some servers ignore the request for a stream, and others give a stream the wrong type.
+            if "event-stream" not in events.response.headers.get("content-type", ""):
+                raw = await events.response.aread()
+                if not re.search(rb"(?m)^data:", raw):
+                    yield _last_chunk(self._read(raw))
+                    return
             async for event in events:
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or ():
                     finish_reason = choice.get("finish_reason") or finish_reason
                     delta = choice.get("delta") or {}
                     for piece in delta.pop("tool_calls", None) or ():
+                        if not calls:
+                            begun = AIMessageChunk(content="", response_metadata={CALLS_BEGUN: True})
+                            yield ChatGenerationChunk(message=begun)
                         _add_to_calls(calls, piece)
                     if text := _text(delta.pop("content", None)):
                         yield ChatGenerationChunk(message=AIMessageChunk(content=text))
                     _add_to_message(message, delta)
         if finish_reason or usage:
             choice = {"message": message | {"tool_calls": calls}, "finish_reason": finish_reason or "stop"}
-            [whole] = self._read_completion({"choices": [choice], "usage": usage}).generations
-            assert isinstance(whole.message, AIMessage)
-            yield ChatGenerationChunk(
-                message=_last_chunk(whole.message), generation_info=whole.generation_info
-            )
+            yield _last_chunk(self._read_completion({"choices": [choice], "usage": usage}))
 
     def _read_completion(self, body: Json) -> ChatResult:
         choice = body["choices"][0]
@@ -147,6 +160,10 @@ class OpenAIClient(ChatOpenAI):
         if opaque or any(of_calls):
             result.generations[0].message.additional_kwargs |= {"opaque": opaque, "opaque_of_calls": of_calls}
         return result
+
+
+def _encoded(body: Json) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def _read_response(body: Json) -> ChatResult:
@@ -208,7 +225,10 @@ def _add_to_calls(calls: list[Json], piece: Json) -> None:
     call |= _other_fields(piece, set())
 
 
-def _last_chunk(whole: AIMessage) -> AIMessageChunk:
+def _last_chunk(result: ChatResult) -> ChatGenerationChunk:
+    [generation] = result.generations
+    whole = generation.message
+    assert isinstance(whole, AIMessage)
     calls = [
         tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"])
         for call in whole.tool_calls
@@ -217,10 +237,11 @@ def _last_chunk(whole: AIMessage) -> AIMessageChunk:
     calls += [
         tool_call_chunk(name=call["name"], args="[]", id=call["id"]) for call in whole.invalid_tool_calls
     ]
-    return AIMessageChunk(
-        content="",
+    chunk = AIMessageChunk(
+        content=whole.content,
         tool_call_chunks=calls,
         additional_kwargs=whole.additional_kwargs,
         usage_metadata=whole.usage_metadata,
         chunk_position="last",
     )
+    return ChatGenerationChunk(message=chunk, generation_info=generation.generation_info)

@@ -20,7 +20,7 @@ from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
 from graph.tools.toolbox import Toolbox
-from graph.turn import Asker, RunHooks, Turn
+from graph.turn import Asker, Follow, RunHooks, Turn
 
 
 class LimitReached(Exception):
@@ -99,6 +99,12 @@ class AgentContext:
     """Results of other members that come with the task."""
     images: list[dict[str, Any]] | None = None
     """The thread's pictures, once they have been read. They are too large for a checkpoint."""
+    may_answer: bool = True
+    """Whether this member's result would be the answer of the whole turn."""
+
+    @property
+    def follow(self) -> Follow | None:
+        return getattr(self.run.hooks, "follow", None) if self.may_answer else None
 
     @property
     def is_root(self) -> bool:

@@ -10,6 +10,7 @@ from graph.models.chat import Send, send_directly
 from graph.models.prompt import Prompt
 from graph.models.replies import correction_for, tokens_used
 from graph.run.context import AgentContext, LimitReached
+from graph.turn import Follow
 
 
 class NoUsableReply(TurnFailed):
@@ -21,6 +22,7 @@ async def call_model(
     prompt: Prompt,
     send: Send = send_directly,
     check: Callable[[AIMessage], str | None] = correction_for,
+    follow: Follow | None = None,
 ) -> AIMessage:
     """The reply, as it came. If `check` finds fault with it, the model is told so and called once more."""
     run = agent.run
@@ -30,10 +32,12 @@ async def call_model(
 
     for _ in range(2):
         run.check_time()
+        if follow:
+            follow(None)  # Since the work goes on, what was written before is not the answer.
         if await run.branches.wait_for(verdict, "Waiting for leave to spend more tokens.") == "stop":
             raise LimitReached("the work reached its token allowance")
         async with run.in_time():
-            reply = await agent.model.call(prompt, send)
+            reply = await agent.model.call(prompt, send, follow)
         await run.hooks.spent(agent.name, *tokens_used(prompt, reply))
         if (correction := check(reply)) is None:
             return reply

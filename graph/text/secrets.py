@@ -45,6 +45,17 @@ def hide_secrets(text: str) -> str:
     return text
 
 
+def without_unfinished_secret(text: str) -> str:
+    """For text that is still being written: drop an end that may turn out to be the start of a secret."""
+    end = len(text)
+    for secret in (*_secrets, *_plain_passwords):
+        start = text.find(secret[0], max(len(text) - len(secret), 0))
+        while 0 <= start < end and not secret.startswith(text[start:]):
+            start = text.find(secret[0], start + 1)
+        end = start if 0 <= start < end else end
+    return text[:end]
+
+
 def redact(text: str) -> str:
     """For logs and errors: the password of any URL goes as well."""
     return _URL_PASSWORD.sub(r"\1:[hidden]@", hide_secrets(text))
