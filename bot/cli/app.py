@@ -14,6 +14,7 @@ from bot.cli.manifest import manifest
 from bot.cli.migrate import migrate
 from bot.cli.playground import playground
 from bot.cli.ratings import ratings
+from bot.cli.routines import routines
 from bot.cli.serve import serve
 from bot.cli.team import team
 from graph.errors import SetupError
@@ -32,6 +33,7 @@ app.command("eval")(evaluate)
 app.command()(audit)
 app.command()(forget)
 app.command()(ratings)
+app.add_typer(routines, name="routines")
 
 
 def _print_version(wanted: bool) -> None:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from bot.database.rows import fetch_one
@@ -44,15 +45,15 @@ class Attempt:
 
     async def copies(self, key: str, since: datetime) -> list[str]:
         """Slack has no idempotency key, so a post is recognised by the outbox key in its metadata."""
-        posts = await self.own_posts(since)
+        posts = await self.own_posts(since, in_thread=not self.row.is_root(key))
         return [post["ts"] for post in posts if post.get("metadata", {}).get("event_payload") == {"key": key}]
 
-    async def own_posts(self, since: datetime) -> list[dict[str, Any]]:
+    async def own_posts(self, since: datetime, *, in_thread: bool = True) -> list[dict[str, Any]]:
+        read_thread = partial(self.client.conversations_replies, ts=self.row.thread.root)
         replies = pages(
-            self.client.conversations_replies,
+            read_thread if in_thread else self.client.conversations_history,
             "messages",
             channel=self.row.thread.channel,
-            ts=self.row.thread.root,
             oldest=f"{since.timestamp() - _CLOCK_SKEW_SECONDS:.6f}",
             include_all_metadata=True,
         )

@@ -43,6 +43,8 @@ class OutboxRow:
     created_at: datetime
     late_files: list[str]
     """The files that this row has stopped waiting for."""
+    root_ts: str | None
+    """Of a thread with a named root, once that has been posted."""
 
     @property
     def is_upload(self) -> bool:
@@ -50,7 +52,12 @@ class OutboxRow:
 
     @property
     def thread(self) -> ThreadKey:
-        return ThreadKey.parse(self.thread_id)
+        """As Slack knows it."""
+        stored = ThreadKey.parse(self.thread_id)
+        return stored._replace(root=self.root_ts or stored.root)
+
+    def is_root(self, key: str) -> bool:
+        return key == ThreadKey.parse(self.thread_id).root
 
     @property
     def notice(self) -> Notice:
@@ -102,6 +109,8 @@ _CLAIM = f"""
         FROM chosen WHERE outbox.id = chosen.id
         RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim,
             failures, doubts - 1 AS doubts, ts, upload_id, created_at,
+            (SELECT root.ts FROM outbox AS root WHERE root.thread_id = outbox.thread_id
+                AND root.key = split_part(outbox.thread_id, ':', 3)) AS root_ts,
             ARRAY(SELECT file.notice ->> 'name' FROM outbox AS file
                   WHERE file.thread_id = outbox.thread_id AND file.id < outbox.id AND file.due_at IS NOT NULL
                     AND CASE WHEN file.lane = '{UPLOAD_LANE}' THEN file.notice ->> 'kind' = 'upload' END

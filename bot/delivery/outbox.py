@@ -14,6 +14,7 @@ from bot.notices import (
     Undelivered,
     Upload,
 )
+from bot.notices.routine import RoutineUnposted
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
 
@@ -56,6 +57,15 @@ async def send_once(
     await conn.execute(_INSERT + "DO NOTHING", row(thread_id, key, notice) | {"delay": delay})
 
 
+async def hold_root(conn: Connection, thread_id: str, notice: Notice) -> None:
+    """The first message of a thread with a named root. A trigger sends it once there is something to say."""
+    await conn.execute(
+        "INSERT INTO outbox (thread_id, key, notice, lane, rank, is_ordered)"
+        " VALUES (%(thread_id)s, %(key)s, %(notice)s, %(lane)s, %(rank)s, %(is_ordered)s)",
+        row(thread_id, ThreadKey.parse(thread_id).root, notice),
+    )
+
+
 async def drop_unposted(conn: Connection, thread_id: str) -> None:
     await conn.execute(
         "UPDATE outbox SET due_at = NULL WHERE thread_id = %s AND ts IS NULL AND due_at IS NOT NULL",
@@ -93,7 +103,7 @@ def _lane(channel: str, notice: Notice) -> tuple[str, bool]:
     match notice:
         case Acknowledgement() | Ephemeral() | DuplicateCheck():
             return notice.kind, False
-        case ApproverCall() | Undelivered():
+        case ApproverCall() | Undelivered() | RoutineUnposted():
             return f"post:{notice.to}", False
         case Upload() | AnswerFile():
             return UPLOAD_LANE, True

@@ -77,7 +77,7 @@ async def _post(attempt: Attempt, message: Message) -> str:
     try:
         reply = await attempt.client.chat_postMessage(
             channel=row.thread.channel,
-            thread_ts=row.thread.root,
+            thread_ts=None if row.is_root(row.key) else row.thread.root,
             metadata={"event_type": f"tower_{row.notice.kind}", "event_payload": {"key": row.key}},
             **message,
             **NO_UNFURLING,

@@ -12,8 +12,9 @@ from bot.notices import (
     Undelivered,
     Upload,
 )
+from bot.notices.routine import RoutineUnposted
 from bot.slack.client import SlackError
-from bot.views import messages
+from bot.views import messages, routines
 
 
 async def send(attempt: Attempt) -> str | None:
@@ -26,6 +27,8 @@ async def send(attempt: Attempt) -> str | None:
         case ApproverCall():
             call = messages.approver_call(notice, attempt.row.thread, attempt.identity.url)
             await attempt.client.chat_postMessage(channel=notice.to, **call, **posts.NO_UNFURLING)
+        case RoutineUnposted():
+            await attempt.client.chat_postMessage(channel=notice.to, **routines.paused(notice))
         case Undelivered():
             await _tell_asker(attempt, notice)
         case Upload():

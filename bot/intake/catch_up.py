@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
+from bot.delivery.roots import slack_thread
 from bot.intake.erased_threads import prune_erased
-from bot.intake.inbox import Inbox
+from bot.intake.inbox import Inbox, overhear
 from bot.intake.messages import parse_message
 from bot.intake.missed_threads import RECENTLY_ACTIVE, find_missed_threads
 from bot.slack.client import SlackClient, SlackError, pages, with_retry
@@ -88,7 +89,13 @@ class ThreadReader:
             raise
 
     async def _read(self, thread_id: str, *, after: str | None, requests_after: str, patience: float) -> None:
-        _, channel, root = ThreadKey.parse(thread_id)
+        stored = thread = ThreadKey.parse(thread_id)
+        if stored.has_named_root:
+            async with self.inbox.pool.connection() as conn:
+                thread = await slack_thread(conn, stored)
+            if thread.has_named_root:
+                return
+        _, channel, root = thread
         identity = self.inbox.identity
         found = pages(
             self.client.conversations_replies,
@@ -111,7 +118,7 @@ class ThreadReader:
         messages = [message for raw in unsettled if (message := parse_message(raw, channel, identity))]
         if earlier := [message for message in messages if message.ts <= requests_after]:
             async with locked(self.inbox.pool, thread_id) as conn:
-                await self.inbox.overhear(conn, earlier)
+                await overhear(conn, [replace(message, thread=stored) for message in earlier])
         for message in messages[len(earlier) :]:
             await self.inbox.receive(message)
         async with self.inbox.pool.connection() as conn:

@@ -11,6 +11,7 @@ from psycopg.types.json import Jsonb
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.delivery.outbox import drop_unposted, refresh, send_once
+from bot.delivery.roots import stored_thread
 from bot.intake.attachments import erase_attachments, erase_file
 from bot.intake.erased_threads import was_erased
 from bot.intake.messages import Message
@@ -29,6 +30,12 @@ _INSERT = """
             %(state)s <> 'heard')
     ON CONFLICT (workspace, channel, ts)
 """
+# Two bots that answer each other would never stop.
+_MOST_BOT_REQUESTS = 10
+_BOT_REQUESTS_SINCE_A_PERSON = """
+    SELECT count(*) FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NOT NULL AND is_to_us AND ts > (
+        SELECT coalesce(max(ts), '') FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NULL)
+"""
 
 
 class RunControls(Protocol):
@@ -39,12 +46,18 @@ class RunControls(Protocol):
     async def stop_deleted_requests(self, conn: Connection, thread_id: str) -> None: ...
 
 
+class Watcher(Protocol):
+    async def hear(self, message: Message, *, calls_us: bool) -> None:
+        """Told of every message in the channels that we serve, sometimes more than once."""
+
+
 @dataclass(frozen=True)
 class Inbox:
     pool: Pool
     config: Config
     identity: Identity
     controls: RunControls
+    watcher: Watcher | None = None
     priority: Priority = field(default_factory=Priority)
     _arriving: dict[str, tuple[Message, asyncio.Task[None]]] = field(default_factory=dict)
 
@@ -63,7 +76,12 @@ class Inbox:
             await asyncio.shield(storing)
 
     async def _store(self, message: Message) -> None:
-        if not self.calls_us(message) and not await self._is_in_our_thread(message):
+        if self.watcher:
+            await self.watcher.hear(message, calls_us=self.calls_us(message))
+        is_new_thread = message.ts == message.thread.root and not message.edited_ts
+        if not is_new_thread and (known := await self._stored_thread(message.thread)):
+            message = replace(message, thread=known)
+        elif not self.calls_us(message):
             return
         async with self.pool.connection() as conn, conn.transaction():
             stored = await _lock_and_look_up(conn, message)
@@ -75,18 +93,12 @@ class Inbox:
             if state == "heard" and await self._is_request(conn, message, stored):
                 state = await _accept(conn, message)
             elif not stored:
-                await self.overhear(conn, [message])
+                await overhear(conn, [message])
         if state == "stop":
             await self.controls.stop_by_message(message)
 
-    async def overhear(self, conn: Connection, messages: list[Message]) -> None:
-        """Keep messages as context only."""
-        await conn.cursor().executemany(
-            _INSERT + "DO NOTHING", [_row(message, "heard") for message in messages]
-        )
-
     async def delete(self, channel: str, ts: str, root: str, *, has_replies: bool) -> None:
-        thread_id = ThreadKey(self.identity.workspace, channel, root).id
+        thread_id = await self._thread_id(channel, root)
         async with locked(self.pool, thread_id) as conn:
             # The row stays, or is made, so that a late copy of the message cannot bring it back.
             marked = await fetch_all(
@@ -103,6 +115,12 @@ class Inbox:
             if not marked:
                 return
             await erase_attachments(conn, thread_id, marked)
+            if ts == root:  # A watch's request goes with the message that it is about.
+                await conn.execute(
+                    "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
+                    " WHERE thread_id = %s AND origin IS NOT NULL",
+                    [thread_id],
+                )
             await self.controls.stop_deleted_requests(conn, thread_id)
             await wake(conn, thread_id)
             # With no thread to go to, Slack would put posts in the channel.
@@ -110,7 +128,7 @@ class Inbox:
                 await drop_unposted(conn, thread_id)
 
     async def delete_own_post(self, channel: str, ts: str, root: str) -> None:
-        thread_id = ThreadKey(self.identity.workspace, channel, root).id
+        thread_id = await self._thread_id(channel, root)
         async with locked(self.pool, thread_id) as conn:
             await refresh(conn, thread_id, ts)
 
@@ -126,15 +144,20 @@ class Inbox:
             return is_allowed and message.mentions_us
         return message.mentions_us or is_direct(message.thread.channel)
 
-    async def _is_in_our_thread(self, message: Message) -> bool:
-        if message.ts == message.thread.root and not message.edited_ts:
-            return False
+    async def _stored_thread(self, in_slack: ThreadKey) -> ThreadKey | None:
         async with self.pool.connection() as conn:
-            return bool(await fetch_one(conn, "SELECT id FROM threads WHERE id = %s", [message.thread.id]))
+            return await stored_thread(conn, in_slack)
+
+    async def _thread_id(self, channel: str, root: str) -> str:
+        in_slack = ThreadKey(self.identity.workspace, channel, root)
+        return (await self._stored_thread(in_slack) or in_slack).id
 
     async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
         if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed
             message = replace(message, had_mention=self.identity.user_id in stored["text"])
+        if self.calls_us(message) and message.bot_id:
+            [made] = await fetch_all(conn, _BOT_REQUESTS_SINCE_A_PERSON, {"thread": message.thread.id})
+            return bool(made["count"] < _MOST_BOT_REQUESTS)
         if self.calls_us(message):
             return True
         needs_mention = self.config.channel(message.thread.channel).require_mention
@@ -151,6 +174,11 @@ class Inbox:
         if last is None or last["edited_ts"] > message.ts:
             return False
         return bool(last["author"] == message.author and last["is_to_us"])
+
+
+async def overhear(conn: Connection, messages: list[Message]) -> None:
+    """Keep messages as context only."""
+    await conn.cursor().executemany(_INSERT + "DO NOTHING", [_row(message, "heard") for message in messages])
 
 
 async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | None:

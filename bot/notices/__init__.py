@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from bot.notices.approval import Approval
+from bot.notices.routine import RoutinePaused, RoutineRun, RoutineUnposted
 
 RunState = Literal["running", "paused", "done", "failed", "stopped", "deferred", "refused"]
 
@@ -119,13 +120,14 @@ class DuplicateCheck(BaseModel):
     since: datetime
 
 
-ThreadPost = Progress | AnswerPart | StatusMessage | Help | ApprovalCard
+ThreadPost = Progress | AnswerPart | StatusMessage | Help | ApprovalCard | RoutineRun | RoutinePaused
 Notice = (
     ThreadPost
     | AnswerFile
     | Ephemeral
     | ApproverCall
     | Undelivered
+    | RoutineUnposted
     | Upload
     | Acknowledgement
     | DuplicateCheck

@@ -48,6 +48,10 @@ class Admission:
         if not person.is_bot and (why := await why_not_served(self.config.access, self.directory, person)):
             async with lease.transaction() as conn:
                 await endings.refuse(conn, run, why)
+        elif run.origin and not person.is_full_member:
+            why = f"This needs the rights of {person.name}, who is not a full member of the workspace."
+            async with lease.transaction() as conn:
+                await endings.decline_for_today(conn, run, why)
         elif why := await why_out_of_tokens(lease.pool, self.config.limits, person, run.thread.channel):
             async with lease.transaction() as conn:
                 await endings.decline_for_today(conn, run, why)
@@ -64,5 +68,5 @@ class Admission:
         return Rights(
             asker=Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email),
             private_tools=allows_private_tools(self.config.access, person, info),
-            setting=f"You are in a Slack thread{where}.",
+            setting=f"You are in a Slack thread{where}." + (f" {run.origin.setting}" if run.origin else ""),
         )

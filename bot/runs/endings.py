@@ -6,6 +6,7 @@ from bot.database.threads import Lease
 from bot.delivery.answers import send_answer, split_answer
 from bot.delivery.outbox import send_once
 from bot.notices import Ephemeral, Help, StatusMessage
+from bot.notices.routine import NOTHING_TO_REPORT
 from bot.runs.run import Run
 from bot.runs.state import set_state
 from graph.text import storable
@@ -20,8 +21,9 @@ async def answer(lease: Lease, run: Run, reply: Answer) -> None:
     people = await _people_in(lease.pool, run.thread_id) if "@" in text else []
     parts = await split_answer(text, people=people)
     async with lease.transaction() as conn:
-        await send_answer(conn, run.thread_id, run.id, text, parts)
-        await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
+        if not _is_quiet(run, text):
+            await send_answer(conn, run.thread_id, run.id, text, parts)
+            await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
         run.route = list(reply.route)
         await set_state(conn, run, "done")
 
@@ -66,6 +68,13 @@ async def defer(conn: Connection, run: Run) -> None:
     )
     await send_once(conn, run.thread_id, f"deferral:{run.id}", StatusMessage(to=run.requester, text=text))
     await set_state(conn, run, "deferred")
+
+
+def _is_quiet(run: Run, text: str) -> bool:
+    """An answer that says anything more is posted, since a missed report is worse than a needless one."""
+    if not (run.origin and run.origin.routine_id):
+        return False
+    return text.strip(" \n*_`\"'“”.!").casefold() == NOTHING_TO_REPORT.rstrip(".").casefold()
 
 
 async def _people_in(pool: Pool, thread_id: str) -> list[str]:

@@ -10,6 +10,7 @@ from langgraph.store.postgres.aio import AsyncPostgresStore
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.database.threads import locked
+from bot.delivery.roots import slack_thread
 from bot.runs.checkpoints import delete_checkpoints
 from bot.runs.controls import stop_everything
 from bot.runs.run import open_runs
@@ -27,9 +28,12 @@ async def forget(pool: Pool, channel: str, root: str | None = None) -> int:
     """Erase one thread or, without `root`, a whole channel. Returns how many threads that was."""
     async with pool.connection() as conn:
         rows = await fetch_all(conn, "SELECT id FROM threads WHERE channel = %s", [channel])
+        threads = [ThreadKey.parse(row["id"]) for row in rows]
+        thread_ids = [
+            thread.id for thread in threads if root is None or root == (await slack_thread(conn, thread)).root
+        ]
     if root is None:
         await erase_memories(AsyncPostgresStore(pool), channel)
-    thread_ids = [row["id"] for row in rows if root in (None, ThreadKey.parse(row["id"]).root)]
     await _close_cards(pool, thread_ids)
     for thread_id in thread_ids:
         async with locked(pool, thread_id) as conn:

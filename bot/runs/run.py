@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.notices import Progress, RunState, StepRecord
+from bot.notices.routine import Origin
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
 from graph.turn import Asker, side_thread
@@ -38,6 +39,8 @@ class Run(BaseModel):
     stopped_by: str | None
     started_at: datetime
     ended_at: datetime | None
+    origin: Origin | None = None
+    """Set if a routine or a watch made the request, so that nobody is present."""
     is_resumed: bool = False
     """Taken up again after a pause or an interruption. Not stored."""
 

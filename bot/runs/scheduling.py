@@ -11,6 +11,9 @@ from bot.runs import state
 from bot.runs.run import Run, open_runs
 from graph.thread.postgres import Connection
 
+# Routines and watches share one person's seats, so that they always leave some for people.
+_UNATTENDED = "routines and watches"
+
 
 async def has_work(conn: Connection, thread_id: str) -> bool:
     query = "SELECT thread_id FROM threads_with_work WHERE thread_id = %s"
@@ -28,10 +31,12 @@ async def next_run(
             return run
     is_side = bool(runs)
     requests = await _requests(conn, thread_id, include_deferred=not is_side)
-    if not (requests and take_seat(requests[0]["author"])):
+    if not requests:
         return None
     first, *later = requests
-    refs = [first["ts"], *_series(first["author"], first["ts"], later, series_gap)]
+    if not take_seat(_UNATTENDED if first["origin"] else first["author"]):
+        return None
+    refs = [first["ts"], *_series(first["author"], first["ts"], [] if first["origin"] else later, series_gap)]
     await _take(conn, thread_id, refs)
     return await state.begin(conn, thread_id, first["author"], refs, is_side=is_side)
 
@@ -51,6 +56,8 @@ async def still_due(conn: Connection, run_ids: list[int]) -> dict[int, int]:
 
 async def sequel_of(conn: Connection, run: Run, series_gap: timedelta) -> list[str]:
     """The waiting messages that carry on from this run's request."""
+    if run.origin:
+        return []
     return _series(run.requester, run.refs[-1], await _requests(conn, run.thread_id), series_gap)
 
 
@@ -63,7 +70,7 @@ async def take_sequel(conn: Connection, run: Run, series_gap: timedelta) -> None
 async def _requests(conn: Connection, thread_id: str, *, include_deferred: bool = False) -> list[DictRow]:
     return await fetch_all(
         conn,
-        "SELECT ts, author FROM inbox WHERE thread_id = %s AND state IN ('waiting', 'deferred')"
+        "SELECT ts, author, origin FROM inbox WHERE thread_id = %s AND state IN ('waiting', 'deferred')"
         " AND (state = 'waiting' OR %s) ORDER BY ts",
         [thread_id, include_deferred],
     )
@@ -74,7 +81,7 @@ def _series(author: str, last_ts: str, requests: list[DictRow], gap: timedelta) 
     refs: list[str] = []
     for request in requests:
         pause = Decimal(request["ts"]) - Decimal(refs[-1] if refs else last_ts)
-        if request["author"] != author or not 0 < pause <= gap.total_seconds():
+        if request["author"] != author or request["origin"] or not 0 < pause <= gap.total_seconds():
             break
         refs.append(request["ts"])
     return refs

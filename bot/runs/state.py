@@ -27,9 +27,10 @@ _WHY_CARDS_CLOSE = {
 async def begin(conn: Connection, thread_id: str, requester: str, refs: list[str], *, is_side: bool) -> Run:
     [row] = await fetch_all(
         conn,
-        "INSERT INTO runs (thread_id, requester, refs, is_side, epoch)"
-        " VALUES (%s, %s, %s, %s, 1) RETURNING *",
-        [thread_id, requester, refs, is_side],
+        "INSERT INTO runs (thread_id, requester, refs, is_side, epoch, origin)"
+        " VALUES (%s, %s, %s, %s, 1, (SELECT origin FROM inbox WHERE thread_id = %s AND ts = %s))"
+        " RETURNING *",
+        [thread_id, requester, refs, is_side, thread_id, refs[0]],
     )
     return Run.model_validate(row)
 

@@ -24,6 +24,8 @@ from bot.intake.socket_mode import socket_mode
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
 from bot.queue.activity import seldom_when_idle
+from bot.routines.clock import Clock
+from bot.routines.scheduler import IDLE_POLL_SECONDS, Scheduler
 from bot.runs.admission import Admission
 from bot.runs.briefing import Briefing
 from bot.runs.controls import Controls
@@ -51,10 +53,10 @@ _SHUTDOWN_SECONDS = 24
 
 
 @asynccontextmanager
-async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]:
+async def running(settings: Settings, config: Config, clock: Clock | None = None) -> AsyncIterator[WebFront]:
     """The whole bot. Leaving the block stops intake, drains runs to a checkpoint and flushes the outbox."""
     check_for_serving(settings)
-    limits = config.limits
+    limits, clock = config.limits, clock or Clock()
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
         client = await start(open_slack(reveal(settings.slack_bot_token), settings.slack_api_url))
@@ -68,6 +70,7 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
         intake_pool = await start(open_pool(url, size=_INTAKE_CONNECTIONS))
         delivery_pool = await start(open_pool(url, size=_DELIVERY_CONNECTIONS))
         queue_pool = await start(open_pool(url, size=_QUEUE_CONNECTIONS))
+        scheduler = Scheduler(pool, config, directory, identity.workspace, clock)
         team = await start(open_team(config, environment, pool))
 
         decisions = Decisions(intake_pool, config, directory, team)
@@ -111,6 +114,7 @@ async def running(settings: Settings, config: Config) -> AsyncIterator[WebFront]
         await start(
             in_background(
                 repeat(seldom_when_idle(keep_deadlines), every=1),
+                repeat(scheduler.keep_schedules, every=IDLE_POLL_SECONDS, or_when=clock.alarm),
                 repeat(tidy_up, every=10 * 60),
                 repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),
             )

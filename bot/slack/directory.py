@@ -43,6 +43,7 @@ class ChannelInfo:
     name: str
     is_direct: bool
     is_shared: bool
+    is_archived: bool = False
 
 
 class Directory:
@@ -141,6 +142,7 @@ class Directory:
             name=storable(channel.get("name") or channel_id),
             is_direct=bool(channel.get("is_im") or channel.get("is_mpim")),
             is_shared=bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared")),
+            is_archived=bool(channel.get("is_archived")),
         )
 
     def _to_person(self, user: dict[str, Any]) -> Person:

@@ -1,6 +1,13 @@
-"""A thread's id: its workspace, its channel and the ts of its first message."""
+"""A thread's id: its workspace, its channel and the ts of its first message.
 
+A routine's run begins before Slack has its first message, so its thread's id holds a name in place of the ts,
+and keeps it. `bot.delivery.roots` translates between the two.
+"""
+
+import secrets
 from typing import NamedTuple
+
+_NAME_PREFIX = "routine-"
 
 
 class ThreadKey(NamedTuple):
@@ -12,11 +19,21 @@ class ThreadKey(NamedTuple):
     def parse(cls, thread_id: str) -> "ThreadKey":
         return cls(*thread_id.split(":"))
 
+    @classmethod
+    def unposted(cls, workspace: str, channel: str) -> "ThreadKey":
+        return cls(workspace, channel, _NAME_PREFIX + secrets.token_hex(8))
+
+    @property
+    def has_named_root(self) -> bool:
+        return self.root.startswith(_NAME_PREFIX)
+
     @property
     def id(self) -> str:
         return ":".join(self)
 
     def link(self, workspace_url: str) -> str:
+        if self.has_named_root:
+            return f"{workspace_url}archives/{self.channel}"
         message = "p" + self.root.replace(".", "")
         return f"{workspace_url}archives/{self.channel}/{message}?thread_ts={self.root}&cid={self.channel}"
 

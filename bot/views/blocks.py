@@ -48,6 +48,11 @@ class Button(StrEnum):
     STOP = "stop"
     RETRY = "retry"
     RATE = "rate"
+    RUN_ROUTINE = "run_routine"
+    PAUSE_ROUTINE = "pause_routine"
+    RESUME_ROUTINE = "resume_routine"
+    ADOPT_ROUTINE = "adopt_routine"
+    REMOVE_ROUTINE = "remove_routine"
 
 
 def numbers(*values: int) -> str:

@@ -13,7 +13,9 @@ from bot.notices import (
     Undelivered,
 )
 from bot.notices.approval import ALLOWANCE
+from bot.notices.routine import RoutinePaused, RoutineRun
 from bot.slack.thread_ids import ThreadKey
+from bot.views import routines
 from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer
 from bot.views.approval_card import approval_card
 from bot.views.blocks import (
@@ -56,6 +58,10 @@ def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
             return _status(notice)
         case Help():
             return {"text": "Mention me with a request.", "blocks": [section(_HELP)]}
+        case RoutineRun():
+            return routines.run_root(notice)
+        case RoutinePaused():
+            return routines.paused(notice)
 
 
 def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
@@ -71,6 +77,8 @@ def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
             return {"text": notification(shorten(notice.text, _STATUS_CHARS // 2)), "blocks": []}
         case Help():
             return {"text": _HELP, "blocks": []}
+        case RoutineRun() | RoutinePaused():
+            return {"text": render(notice)["text"], "blocks": []}
 
 
 def line(text: str) -> Message:

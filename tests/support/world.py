@@ -140,10 +140,10 @@ class World:
         return {name: value for name, value in (variables | overrides).items() if value is not None}
 
     @asynccontextmanager
-    async def bot(self, config="", **overrides):
+    async def bot(self, config="", *, clock=None, **overrides):
         given = {name.lower(): value for name, value in self.environment(config, **overrides).items()}
         settings = Settings(**{"slack_app_token": None, "slack_signing_secret": None} | given)
-        async with running(settings, load_config(settings.tower_config)) as front:
+        async with running(settings, load_config(settings.tower_config), clock) as front:
             await self._connect(front.port)
             yield front
 
