@@ -142,6 +142,10 @@ class ApprovalRule(Section):
     quorum: PositiveInt = 1
     allow_requester: bool = True
     expires: Duration = timedelta(hours=24)
+    standing: Duration | None = None
+    """How long approvers may allow a routine the same call without a card."""
+    may_vary: tuple[str, ...] | None = None
+    """The arguments that may differ between such calls."""
 
 
 class EmailConfig(Section):
@@ -157,6 +161,35 @@ class ChannelConfig(Section):
 
 
 _ANY_CHANNEL = ChannelConfig()
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression ({error})") from None
+    return pattern
+
+
+def _slack_id(initials: str, what: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(f"[{initials}][A-Z0-9_]+", value):
+            raise ValueError(f"write the id of {what}, such as {initials[0]}0456ABCD, not a name")
+        return value
+
+    return AfterValidator(check)
+
+
+class WatchConfig(Section):
+    channel: Annotated[str, _slack_id("CG", "a channel")]
+    authors: tuple[Annotated[str, _slack_id("BUW", "a bot or a person")], ...] = ()
+    """Empty: anyone."""
+    match: Annotated[str, AfterValidator(_pattern)] = ""
+    request: str = Field(min_length=1)
+    owner: Annotated[str, _slack_id("UW", "a person")]
+    per_hour: PositiveInt = 20
+    bot_runs: PositiveInt = 100
+    """The most runs on bots' messages since a person last wrote in the channel."""
 
 
 class AccessConfig(Section):
@@ -184,6 +217,8 @@ class Limits(Section):
     database_connections: PositiveInt = 16
     takeover_after: Duration = Field(default=timedelta(seconds=8), ge=timedelta(seconds=1))
     retention: Duration | None = None
+    routine_gap: Duration = timedelta(minutes=15)
+    routines_per_person: NonNegativeInt = 25
 
 
 class Config(Section):
@@ -195,6 +230,7 @@ class Config(Section):
     approvals: dict[str, ApprovalRule] = {}
     email: EmailConfig = EmailConfig()
     channels: dict[str, ChannelConfig] = {}
+    watches: dict[str, WatchConfig] = {}
     access: AccessConfig = AccessConfig()
     limits: Limits = Limits()
 
