@@ -1,6 +1,8 @@
 """Keep secrets out of logs, prompts and messages, even when a library's error quotes one."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import unquote
 
 # Replacing anything shorter would mangle ordinary words, such as the placeholder key "none".
@@ -8,6 +10,7 @@ _SHORTEST_SECRET = 8
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}")
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*):([^\s/@]+)@")
 _secrets: set[str] = set()
+_in_use: list[str] = []
 _plain_passwords: dict[str, re.Pattern[str]] = {}
 """Passwords such as `postgres`, each with the places where it stands as a password and not as a word."""
 
@@ -20,6 +23,16 @@ def conceal(secret: str | None) -> None:
             conceal_password(unquote(password))
     elif secret and len(secret) >= _SHORTEST_SECRET and secret not in _plain_passwords:
         _secrets.add(secret)
+
+
+@contextmanager
+def concealing(token: str) -> Iterator[None]:
+    """Hide a person's token only while it is in use, since there is no end to their number."""
+    _in_use.append(token)
+    try:
+        yield
+    finally:
+        _in_use.remove(token)
 
 
 def conceal_password(password: str | None) -> None:
@@ -36,7 +49,7 @@ def conceal_password(password: str | None) -> None:
 
 def hide_secrets(text: str) -> str:
     """For requests, results and answers: only our own secrets go, so code and data stay as they are."""
-    for secret in sorted(_secrets, key=len, reverse=True):
+    for secret in sorted([*_secrets, *_in_use], key=len, reverse=True):
         text = text.replace(secret, "[hidden]")
     # A copy, since another thread may be concealing.
     for password, places in _plain_passwords.copy().items():
