@@ -1,6 +1,6 @@
 """The team as its host sees it: give it a turn, and get an answer or a pause."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -29,15 +29,19 @@ from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.postgres import Pool
 from graph.thread.recall import recall
+from graph.tools.tool import Tool
 from graph.tools.toolbox import Toolbox, open_toolbox
 from graph.tools.workers.fair_share import current_person
 from graph.turn import Answer, Arguments, Paused, Preview, RunHooks, Turn
 
 
 @asynccontextmanager
-async def open_team(config: Config, environment: Environment, pool: Pool) -> AsyncIterator["Team"]:
-    async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
-        yield Team(config, pool, toolbox, models, build_roster(config, environment))
+async def open_team(
+    config: Config, environment: Environment, pool: Pool, tools: Sequence[Tool] = ()
+) -> AsyncIterator["Team"]:
+    """`tools` are the host's own, which agents hold by name like any other."""
+    async with Models(environment) as models, open_toolbox(config, environment, tools) as toolbox:
+        yield Team(config, pool, toolbox, models, build_roster(config, environment, toolbox.host_tools))
 
 
 class Team:

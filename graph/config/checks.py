@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
 from graph.config.hints import suggest
-from graph.config.roster import BUILT_IN_TOOLS, THREAD_TOOLS, build_roster
+from graph.config.roster import BUILT_IN_TOOLS, THREAD_TOOLS, WORKSPACE_TOOLS, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.errors import SetupError
 
@@ -15,7 +15,7 @@ _CHANNEL = re.compile(r"[CGD][A-Z0-9_]+")
 
 
 def check_config(config: Config) -> None:
-    build_roster(config)
+    build_roster(config, host_tools=WORKSPACE_TOOLS)
     _check_ids(config)
     for key, _, rule in _approval_rules(config):
         _check_approvers(key, rule)
@@ -29,6 +29,7 @@ def check_tool_names(config: Config, tools: Collection[str], *, unlisted_servers
 
     Any tool name passes for an MCP server whose tools are not known yet.
     """
+    tools = [*tools, *WORKSPACE_TOOLS]
     patterns = [(key, pattern) for key, pattern, _ in _approval_rules(config)]
     for name, agent in config.agents.items():
         named = [tool for tool in agent.tools if ":" not in tool and tool not in THREAD_TOOLS]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,6 +35,15 @@ BUILT_IN_AGENTS = {
     ),
 }
 BUILT_IN_TOOLS = tuple(tool for agent in BUILT_IN_AGENTS.values() for tool in agent.tools)
+WORKSPACE_AGENT = "workspace_agent"
+WORKSPACE_TOOLS = {
+    "read_channel": "reads and catches up on Slack channels, this one too",
+    "read_thread": "follows links to Slack messages",
+    "search_slack": "searches Slack for what people said or decided",
+    "search_knowledge": "looks things up in the company's own documents, such as a handbook",
+    "read_url": "reads a web page or document at a link",
+}
+"""The tools that only a host can supply, each with what it adds to the agent's description."""
 THREAD_TOOLS = ("read_note", "search_history", "remember", "forget")
 """Tools that come with the thread, and need no mention in the config."""
 
@@ -73,9 +82,11 @@ def agents_of(role: AgentRole | TeamRole) -> Iterator[AgentRole]:
             yield from agents_of(member)
 
 
-def build_roster(config: Config, environment: Environment | None = None) -> dict[str, TeamRole]:
+def build_roster(
+    config: Config, environment: Environment | None = None, host_tools: Collection[str] = ()
+) -> dict[str, TeamRole]:
     """Every team by name, the root first. The environment may replace the name under `[model]`."""
-    resolver = _Resolver(config, _model_name(config.model, environment) if environment else None)
+    resolver = _Resolver(config, _model_name(config.model, environment) if environment else None, host_tools)
     for channel_id, channel in config.channels.items():
         if channel.team not in resolver.teams:
             hint = suggest(channel.team, resolver.teams)
@@ -98,16 +109,26 @@ def _model_name(model: ModelConfig, environment: Environment) -> str | None:
 
 
 class _Resolver:
-    def __init__(self, config: Config, default_model: str | None) -> None:
+    def __init__(self, config: Config, default_model: str | None, host_tools: Collection[str]) -> None:
         self.model = config.model.model_copy(update={"name": default_model or config.model.name})
         if fallback := self.model.fallback:
             self.model = self.model.model_copy(update={"fallback": _beside(self.model, fallback)})
         self.agents = dict(BUILT_IN_AGENTS)
+        own = config.agents.get(WORKSPACE_AGENT)
+        # A config from before this agent was built in may use its name, for an agent with a description.
+        is_built_in = WORKSPACE_AGENT not in config.teams and not (own and own.description)
+        if is_built_in:
+            self.agents[WORKSPACE_AGENT] = _workspace_agent(host_tools)
         for name, agent in config.agents.items():
             self.agents[name] = self.agents.get(name, agent).model_copy(update=_written(agent))
+        self.idle = {WORKSPACE_AGENT} if is_built_in and not self.agents[WORKSPACE_AGENT].tools else set()
         root = config.teams.get(ROOT, TeamConfig())
         if "members" not in root.model_fields_set:
-            root = root.model_copy(update={"members": tuple(self.agents)})
+            members = list(self.agents)
+            # Unasked, it would be one more step of a sequence, or lack a model that can call tools.
+            if is_built_in and not own and (root.mode == "sequential" or self.model.routing == "json"):
+                members.remove(WORKSPACE_AGENT)
+            root = root.model_copy(update={"members": tuple(members)})
         self.teams = {ROOT: root} | {name: team for name, team in config.teams.items() if name != ROOT}
         for section, names in (("agents", self.agents), ("teams", self.teams)):
             for name in names:
@@ -123,7 +144,7 @@ class _Resolver:
         if team.mode != "sequential" and len(set(team.members)) < len(team.members):
             raise SetupError(f"{key}: a member is named twice, which only a sequential team allows.")
         members: list[AgentRole | TeamRole] = []
-        for member in team.members:
+        for member in [member for member in team.members if member not in self.idle] or team.members:
             if member in self.teams:
                 members.append(self.team(member, (*above, name)))
             elif member in self.agents:
@@ -140,7 +161,7 @@ class _Resolver:
         if not agent.description:
             raise SetupError(
                 f"agents.{name}.description: say what this agent does, so that work can be routed to it. "
-                f"The built-in agents are {', '.join(BUILT_IN_AGENTS)}."
+                f"The built-in agents are {', '.join(BUILT_IN_AGENTS)} and {WORKSPACE_AGENT}."
             )
         model = self._model(f"agents.{name}.model", agent.model)
         if agent.tools and model.routing == "json":
@@ -177,6 +198,15 @@ class _Resolver:
             raise SetupError(f"{key}: a name is a letter, then up to 49 letters, digits, _ or -.")
         if name in THREAD_TOOLS or (name in self.agents and name in self.teams):
             raise SetupError(f"{key}: this name is taken by a team or a built-in tool. Choose another.")
+
+
+def _workspace_agent(host_tools: Collection[str]) -> AgentConfig:
+    abilities = {tool: ability for tool, ability in WORKSPACE_TOOLS.items() if tool in host_tools}
+    return AgentConfig(
+        description=f"Sources outside this thread: {'; '.join(abilities.values()) or 'none are set up'}.",
+        prompt=prompt(WORKSPACE_AGENT),
+        tools=tuple(abilities),
+    )
 
 
 def _written(section: AgentConfig | ModelAddress) -> dict[str, object]:

@@ -46,7 +46,8 @@ class SelectionMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
 
 
 async def held_tools(run: RunContext, patterns: Sequence[str]) -> list[Tool]:
-    return [tool for tool in await run.toolbox.held(patterns) if run.turn.private_tools or not tool.private]
+    turn, tools = run.turn, await run.toolbox.held(patterns)
+    return [tool for tool in tools if (turn.private_tools or not tool.private) and tool.is_offered(turn)]
 
 
 def agent_and_id(request: ToolCallRequest) -> tuple[AgentContext, str]:

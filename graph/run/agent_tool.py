@@ -96,6 +96,7 @@ async def tool_context(
                 upload=lambda file: on_behalf(run.hooks.upload(file)),
                 asker=run.turn.asker,
                 ask_model=ask_model,
+                turn=run.turn,
             )
     finally:
         if not_the_tools:

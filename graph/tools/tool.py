@@ -6,7 +6,7 @@ from typing import Any
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
-from graph.turn import NOBODY, Arguments, Asker, Preview
+from graph.turn import NOBODY, Arguments, Asker, Preview, Turn
 
 
 async def _no_model(instructions: str, text: str) -> str:
@@ -27,6 +27,8 @@ class ToolContext:
     """Who made the request. This comes from the host, never from a model."""
     ask_model: Callable[[str, str], Awaitable[str]] = _no_model
     """Have the agent's model work on a text, within the run's allowance: `ask_model(instructions, text)`."""
+    turn: Turn | None = field(default=None, kw_only=True)
+    """The request, with its thread and channel. None only if the tool is called outside a run."""
 
 
 Desk = ToolContext
@@ -50,3 +52,5 @@ class Tool:
     """Needs approval even if the config does not name it."""
     private: bool = False
     """Reaches the operator's own systems, so it is off where outsiders could use it."""
+    is_offered: Callable[[Turn], bool] = lambda turn: True
+    """Whether the tool is on for this channel and asker. Asked for the prompt, and again at each call."""

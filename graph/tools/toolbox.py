@@ -26,7 +26,9 @@ _LEGAL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
 class Toolbox:
-    def __init__(self, config: Config, environment: Environment, servers: McpServers) -> None:
+    def __init__(
+        self, config: Config, environment: Environment, servers: McpServers, host_tools: Sequence[Tool] = ()
+    ) -> None:
         self.servers = servers
         self._server_names = tuple(config.mcp)
         self._imported = {reference: import_tool(reference) for reference in python_references(config)}
@@ -38,6 +40,10 @@ class Toolbox:
             *email_tools(config, environment),
             *self._imported.values(),
         ]
+        taken = {tool.name for tool in self._local}
+        self.host_tools = {tool.name: tool for tool in host_tools if tool.name not in taken}
+        """An operator's tool keeps its name, so the host's tool of the same name is left out."""
+        self._local += self.host_tools.values()
 
     async def all(self) -> list[Tool]:
         return [*self._local, *await self.servers.tools()]
@@ -72,9 +78,11 @@ class Toolbox:
 
 
 @asynccontextmanager
-async def open_toolbox(config: Config, environment: Environment) -> AsyncIterator[Toolbox]:
+async def open_toolbox(
+    config: Config, environment: Environment, host_tools: Sequence[Tool] = ()
+) -> AsyncIterator[Toolbox]:
     async with McpServers(config.mcp) as servers:
-        toolbox = await asyncio.to_thread(Toolbox, config, environment, servers)
+        toolbox = await asyncio.to_thread(Toolbox, config, environment, servers, host_tools)
         names = [tool.name for tool in await toolbox.all()]
         unlisted = [server for server in config.mcp if not any(n.startswith(f"{server}.") for n in names)]
         check_tool_names(config, [*BUILT_IN_TOOLS, *names], unlisted_servers=unlisted)

@@ -85,11 +85,11 @@ class Office:
         self._stack, self._cache_dir = stack, cache_dir
         self._numbers = itertools.count(1)
 
-    async def open(self, script=None, config="", **environment):
+    async def open(self, script=None, config="", tools=(), **environment):
         """Start the team, or start it again as after a restart."""
         self.model.script = script or self.model.script
         environment = {"base_url": self.model.url, "api_key": self.model.key, **environment}
-        team = open_team(parse_config(config), Environment(self._cache_dir, **environment), self.pool)
+        team = open_team(parse_config(config), Environment(self._cache_dir, **environment), self.pool, tools)
         self.team = await self._stack.enter_async_context(team)
 
     async def hear(self, *texts, speaker="Sample Colleague (<@U0002>)"):
