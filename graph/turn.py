@@ -48,6 +48,8 @@ class Turn:
     """What another turn of the thread waits to have approved. If any, this is a side turn."""
     setting: str = ""
     """A sentence for the agents that says where the conversation takes place."""
+    is_attended: bool = True
+    """False if a routine or a watch made the request, so that the asker is not there."""
 
     @property
     def checkpoint_thread(self) -> str:

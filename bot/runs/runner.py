@@ -173,6 +173,7 @@ class Runner:
             may_have_begun=run.is_resumed,
             private_tools=rights.private_tools,
             setting=rights.setting,
+            is_attended=run.origin is None,
             pending=await self._pending(run) if run.is_side else (),
         )
 

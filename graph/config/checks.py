@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
 from graph.config.hints import suggest
-from graph.config.roster import BUILT_IN_TOOLS, THREAD_TOOLS, WORKSPACE_TOOLS, build_roster
+from graph.config.roster import BUILT_IN_TOOLS, ROUTINE_TOOLS, THREAD_TOOLS, WORKSPACE_TOOLS, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.errors import SetupError
 
@@ -30,12 +30,13 @@ def check_tool_names(config: Config, tools: Collection[str], *, unlisted_servers
     Any tool name passes for an MCP server whose tools are not known yet.
     """
     tools = [*tools, *WORKSPACE_TOOLS]
-    patterns = [(key, pattern) for key, pattern, _ in _approval_rules(config)]
+    rules = [(key, pattern) for key, pattern, _ in _approval_rules(config)]
+    patterns = [(key, pattern) for key, pattern in rules if not _matches_any(pattern, ROUTINE_TOOLS)]
     for name, agent in config.agents.items():
         named = [tool for tool in agent.tools if ":" not in tool and tool not in THREAD_TOOLS]
         patterns += [(f"agents.{name}.tools", pattern) for pattern in named]
     for key, pattern in patterns:
-        if any(fnmatchcase(tool, pattern) for tool in tools):
+        if _matches_any(pattern, tools):
             continue
         if not any(_may_match_server(pattern, server) for server in unlisted_servers):
             valid = [*tools, *(f"{server}.*" for server in unlisted_servers)]
@@ -66,6 +67,10 @@ def _may_match_server(pattern: str, server: str) -> bool:
     if dot:
         return fnmatchcase(server, head)
     return "*" in head and fnmatchcase(server, head.partition("*")[0] + "*")
+
+
+def _matches_any(pattern: str, tools: Collection[str]) -> bool:
+    return any(fnmatchcase(tool, pattern) for tool in tools)
 
 
 def _approval_rules(config: Config) -> Iterator[tuple[str, str, ApprovalRule]]:

@@ -44,6 +44,11 @@ WORKSPACE_TOOLS = {
     "read_url": "reads a web page or document at a link",
 }
 """The tools that only a host can supply, each with what it adds to the agent's description."""
+ROUTINE_TOOLS = (
+    *("schedule_routine", "list_routines", "run_routine"),
+    *("pause_routine", "resume_routine", "remove_routine"),
+)
+"""The host's tools that the root supervisor holds, and no agent."""
 THREAD_TOOLS = ("read_note", "search_history", "remember", "forget")
 """Tools that come with the thread, and need no mention in the config."""
 
