@@ -10,6 +10,7 @@ from graph.text import storable
 
 PAGE_CHARS = 4_000
 MAX_READ_CHARS = 16_000
+PICTURE = "[picture]"
 _LONGEST_PAGE_CHARS = 60_000
 
 
@@ -54,6 +55,14 @@ class Document:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(**json.loads(path.read_bytes()))
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
+    cells = [[cell.replace("\n", "<br>").replace("|", "\\|") for cell in row] for row in rows]
+    cells.insert(1, ["---"] * max(map(len, rows)))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def paginate(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from graph.tools.documents.docx_xml import Element, attribute, value
+from graph.tools.documents.office_xml import Element, attribute, value
 
 _ROMAN = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40}
 _ROMAN |= {"X": 10, "IX": 9, "V": 5, "IV": 4, "I": 1}

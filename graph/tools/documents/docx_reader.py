@@ -4,50 +4,51 @@ This reads the XML itself, because python-docx drops tracked insertions, content
 boxes and footnotes without a word.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from xml.etree.ElementTree import ParseError, fromstring
-from zipfile import ZipFile
 
-from graph.errors import ToolError
-from graph.tools.documents.document import Document, paginate
+from graph.tools.documents.document import PICTURE, Document, markdown_table, paginate
 from graph.tools.documents.docx_numbering import Numbering
-from graph.tools.documents.docx_xml import Element, attribute, descendants, tag, value
-from graph.tools.files.archives import check_archive
-from graph.tools.files.sizes import MB
+from graph.tools.documents.office_objects import OBJECTS, describe_gap, read_object
+from graph.tools.documents.office_xml import (
+    Element,
+    Package,
+    attribute,
+    descendants,
+    open_package,
+    tag,
+    value,
+)
 
-MAX_UNPACKED_BYTES = 300 * MB
 _MAX_COLUMNS = 63  # Word's own limit.
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _MARKS = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
-_INLINE = ("r", "t", "hyperlink", "txbxContent", "blip", "imagedata", "chart", *_CHARACTERS, *_MARKS)
-_PICTURE = "[picture]"
+_FIELDS = ("sdt", "ffData", "instrText", "sym")
+_INLINE = ("r", "t", "hyperlink", "txbxContent", *_FIELDS, *OBJECTS, *_CHARACTERS, *_MARKS)
+# The fonts that Insert Symbol uses have codes of their own.
+_SYMBOLS = {
+    "Wingdings": dict(zip("\xfe\xfdx\xfc\xfb\xa8oq\xe0", "☒☒☒✓✗☐☐☐→", strict=True)),
+    "Wingdings 2": dict(zip("RSTQPO\xa3*", "☒☒☒☒✓✗☐☐", strict=True)),
+    "Symbol": dict(zip("\xa3\xb3\xb9\xb1\xb4\xb0\xbb\xae\xb7-mabpsDW", "≤≥≠±×°≈→•-μαβπσΔΩ", strict=True)),
+}
 
 
-def read_docx(path: Path, name: str) -> Document:
-    check_archive(path, name, MAX_UNPACKED_BYTES)
-    try:
-        with ZipFile(path) as archive:
-            reader = _Reader(archive)
-            text = reader.text()
-    except (ParseError, KeyError, ValueError, RecursionError):
-        raise ToolError(f"{name} is corrupt. Save it again in Word and share the new copy.") from None
-    if not text.replace(_PICTURE, "").strip():
-        raise ToolError(f"{name} has no text in it{', only pictures' if _PICTURE in text else ''}.")
+def read_docx(content: bytes, name: str) -> Document:
+    with open_package(content, name) as package:
+        reader = _Reader(package)
+        text = reader.text()
     remark = "These are not Word's page numbers."
     if reader.has_tracked_changes:
         remark += " It has tracked changes, shown here as if all were accepted."
-    return Document(name, paginate(text), remark)
+    return Document(name, paginate(text), remark, describe_gap(name, text))
 
 
 class _Reader:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-        [self._main] = self._related("", "officeDocument")
-        self._body = self._load(self._main)
-        self._links: dict[str, str] = {}
+    def __init__(self, package: Package) -> None:
+        self._package = package
+        [self._main] = package.related("", "officeDocument")
+        self._body = package.load(self._main)
+        self._part_in_hand = self._main
         self._numbering = Numbering(self._part("numbering"))
         self._styles = {
             attribute(style, "styleId"): style for style in self._part("styles").iterfind("{*}style")
@@ -58,16 +59,13 @@ class _Reader:
         return any(tag(element) in ("ins", "del", "moveTo") for element in self._body.iter())
 
     def text(self) -> str:
-        self._use_links_of(self._main)
         blocks = list(self._blocks(self._body))
         for kind in _MARKS.values():
-            for part in self._related(self._main, f"{kind}s"):
-                self._use_links_of(part)
-                blocks += self._notes(self._load(part), kind)
+            for part in self._parts(f"{kind}s"):
+                blocks += self._notes(part, kind)
         for kind in ("header", "footer"):
-            for part in self._related(self._main, kind):
-                self._use_links_of(part)
-                margin = " ".join(self._blocks(self._load(part))).replace(_PICTURE, "").strip()
+            for part in self._parts(kind):
+                margin = " ".join(self._blocks(part)).replace(PICTURE, "").strip()
                 if margin and (block := f"[Page {kind}: {margin}]") not in blocks:
                     blocks.append(block)
         return "\n\n".join(blocks)
@@ -79,8 +77,9 @@ class _Reader:
                 yield f"[{kind} {attribute(note, 'id')}]{author}: {text}"
 
     def _blocks(self, container: Element) -> Iterator[str]:
-        for block in descendants(container, "p", "tbl"):
-            if text := self._paragraph(block) if tag(block) == "p" else self._table(block):
+        readers = {"p": self._paragraph, "tbl": self._table, "altChunk": self._piece}
+        for block in descendants(container, *readers):
+            if text := readers[tag(block)](block):
                 yield text
 
     def _paragraph(self, paragraph: Element) -> str:
@@ -125,29 +124,41 @@ class _Reader:
             case "t":
                 return element.text or ""
             case "hyperlink":
-                text, address = self._inline(element), self._links.get(attribute(element, "id"))
-                return f"[{text}]({address})" if text and address and address != text else text
+                return self._package.linked(
+                    self._part_in_hand, attribute(element, "id"), self._inline(element)
+                )
+            case "sdt" if _is_on(element.find("{*}sdtPr/{*}showingPlcHdr")):
+                return "[not filled in]"
+            case "sdt":
+                return self._inline(element)
+            case "ffData":
+                return _form_field(element)
+            case "instrText":
+                link = re.match(r'\s*HYPERLINK\s+"([^"]+)"', element.text or "")
+                return f"<{link[1]}> " if link else ""
+            case "sym":
+                code = chr(int(attribute(element, "char"), 16) % 256)
+                return _SYMBOLS.get(attribute(element, "font"), {}).get(code, "[symbol]")
+            case name if name in OBJECTS:
+                return read_object(element, self._package, self._part_in_hand)
             case "txbxContent":
                 return "\n" + "\n".join(self._blocks(element)) + "\n"
             case name if name in _MARKS:
                 return f"[{_MARKS[name]} {attribute(element, 'id')}]"
             case name:
-                return _CHARACTERS.get(name, _PICTURE)
+                return _CHARACTERS[name]
 
     def _table(self, table: Element) -> str:
         rows: list[list[str]] = []
         for row in descendants(table, "tr"):
             if row.find("{*}trPr/{*}del") is None:
                 rows.append(self._row(row, rows[-1] if rows else []))
-        if not rows:
-            return ""
-        rows.insert(1, ["---"] * max(map(len, rows)))
-        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return markdown_table(rows)
 
     def _row(self, row: Element, above: list[str]) -> list[str]:
         cells = [""] * min(int(value(row, "trPr", "gridBefore") or 0), _MAX_COLUMNS)
         for cell in descendants(row, "tc"):
-            text = "<br>".join(self._blocks(cell)).replace("\n", "<br>").replace("|", "\\|")
+            text = "\n".join(self._blocks(cell))
             # A cell merged down several rows is repeated, so that each row can be read alone.
             merge = cell.find("{*}tcPr/{*}vMerge")
             if merge is not None and attribute(merge, "val") != "restart" and len(cells) < len(above):
@@ -155,36 +166,34 @@ class _Reader:
             cells += [text] + [""] * min(int(value(cell, "tcPr", "gridSpan") or 1) - 1, _MAX_COLUMNS)
         return cells
 
-    def _use_links_of(self, part: str) -> None:
-        self._links = {
-            link.get("Id", ""): link.get("Target", "") for link in self._relations(part, "hyperlink")
-        }
-
     def _part(self, kind: str) -> Element:
-        return next(map(self._load, self._related(self._main, kind)), Element("absent"))
+        return next(map(self._package.load, self._package.related(self._main, kind)), Element("absent"))
 
-    def _related(self, part: str, kind: str) -> list[str]:
-        folder = posixpath.dirname(part)
-        targets = [posixpath.join(folder, found.get("Target", "")) for found in self._relations(part, kind)]
-        names = [posixpath.normpath(target).lstrip("/") for target in targets]
-        return [name for name in names if name in self._archive.namelist()]
+    def _parts(self, kind: str) -> Iterator[Element]:
+        for part in self._package.related(self._main, kind):
+            self._part_in_hand = part  # Each part has links of its own.
+            yield self._package.load(part)
 
-    def _relations(self, part: str, kind: str) -> list[Element]:
-        folder, file = posixpath.split(part)
-        name = posixpath.join(folder, "_rels", f"{file}.rels")
-        relations = self._load(name) if name in self._archive.namelist() else Element("absent")
-        return [relation for relation in relations if relation.get("Type", "").endswith(f"/{kind}")]
 
-    def _load(self, part: str) -> Element:
-        return fromstring(self._archive.read(part))
+def _form_field(field: Element) -> str:
+    """The tick or the choice in an older kind of form. What was typed into one is ordinary text."""
+    if (box := field.find("{*}checkBox")) is not None:
+        state = box.find("{*}checked")
+        return "☒" if _is_on(box.find("{*}default") if state is None else state) else "☐"
+    entries = [attribute(entry, "val") for entry in field.iterfind("{*}ddList/{*}listEntry")]
+    chosen = int(value(field, "ddList", "result") or value(field, "ddList", "default") or 0)
+    return "".join(entries[chosen : chosen + 1])
+
+
+def _is_on(switch: Element | None) -> bool:
+    return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
 
 
 def _as_formatted(run: Element, text: str) -> str:
     """Keep the formatting that changes the meaning: 10 to the power of 2 is not 102."""
 
     def is_on(name: str) -> bool:
-        switch = run.find(f"{{*}}rPr/{{*}}{name}")
-        return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
+        return _is_on(run.find(f"{{*}}rPr/{{*}}{name}"))
 
     if not text.strip() or run.find("{*}rPr") is None:
         return text

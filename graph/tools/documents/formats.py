@@ -1,74 +1,105 @@
-"""Tell what a file is by its content, since names are often wrong or missing, and parse it."""
+"""Choose a file's reader by its content, since names are often wrong or missing. This runs in a worker."""
 
-import re
+from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
-from zipfile import BadZipFile, ZipFile
+
+import anydoc
 
 from graph.errors import ToolError
-from graph.tools.documents.document import Document, paginate
+from graph.text import storable
+from graph.tools.documents.containers import email_members, read_members
+from graph.tools.documents.document import PICTURE, Document, paginate
 from graph.tools.documents.docx_reader import read_docx
+from graph.tools.documents.pdf import read_pdf
+from graph.tools.documents.slides import read_pptx
+from graph.tools.documents.web_pages import html_as_markdown, looks_like_html
+from graph.tools.files.archives import unpack
 from graph.tools.files.decoding import decode
-from graph.tools.files.images import image_type
+from graph.tools.files.images import IMAGE_TYPES
+from graph.tools.files.types import file_type
 
-_READABLE = "I can read PDF, DOCX, Markdown, text and source code."
-_WORD_SUFFIXES = (".docx", ".docm", ".dotx")
-_TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".parquet")
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_WEB_PAGE = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)")
-# The header of a PDF may come after some stray bytes.
-_HEAD_BYTES = 1024
+_READABLE = "I can read PDF, Word, PowerPoint, OpenDocument, RTF, HTML, emails, text, code and ZIPs of them."
+_READERS = {"pdf": read_pdf, "docx": read_docx, "pptx": read_pptx}
+_CONVERTED = ("doc", "ppt", "odt", "odp", "rtf", "epub")
+_TABLES = ("xlsx", "xlsm", "xls", "ods", "parquet", "sqlite")
+_ARCHIVES = ("zip", "gz", "tar")
+# These may begin with a tag, and are still to be read as they are written.
+_SOURCES = ("md", "markdown", "txt", "xml", "vue", "svelte", "jsx", "tsx", "php", "erb", "jinja", "j2", "hbs")
+_MAX_NESTING = 2
+_ENCRYPTED = "is encrypted. Share a copy that opens without a password."
+_WEB_PAGE = "is really a web page, such as a sign-in page saved in its place. Share the file itself."
 
 
 def parse(path: Path, name: str) -> Document:
     """Raises a `ToolError` that names the file and the cause."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    suffix = PurePosixPath(name).suffix.lower()
-    if not head:
+    document = _read(path.read_bytes(), name)
+    return replace(document, pages=[storable(page) for page in document.pages], gap=storable(document.gap))
+
+
+def _read(content: bytes, name: str, depth: int = 0) -> Document:
+    if not content or content.isspace():
         raise ToolError(f"{name} is empty.")
-    if head.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in head):
-        from graph.tools.documents.pdf import read_pdf
-
-        return read_pdf(path, name)
-    if head.startswith(b"PK\x03\x04") and (suffix in _WORD_SUFFIXES or _holds_word_document(path)):
-        return read_docx(path, name)
-    if cause := _why_unreadable(path, head, suffix):
-        raise ToolError(f"{name} {cause}")
-    return _read_text(path, name)
+    document = _read_by_type(content, name, depth)
+    text = "".join(document.pages)
+    if not text.replace(PICTURE, "").strip():
+        raise ToolError(f"{name} has no text in it{', only pictures' if PICTURE in text else ''}.")
+    return document
 
 
-def _holds_word_document(path: Path) -> bool:
+def _read_by_type(content: bytes, name: str, depth: int) -> Document:
+    suffix, kind = PurePosixPath(name).suffix.lower().lstrip("."), file_type(content)
+    if kind in (None, "zip", "docx", "pptx", "xlsx"):
+        # The first bytes show only the container of an Office file. Its list of parts says what it is.
+        kind = anydoc.format_from_bytes(content) or (kind and "zip")
+    if kind == "zip" and suffix in ("docx", "pptx", *_TABLES):
+        kind = suffix  # It is a damaged one of those, and no archive.
+    if kind in _READERS:
+        return _READERS[kind](content, name)
+    if kind in _CONVERTED:
+        return _convert(content, name)
+    if kind in _ARCHIVES or suffix in ("tar", "eml"):
+        if depth == _MAX_NESTING:
+            raise ToolError(f"{name} is packed too deeply. Share it by itself.")
+        members = email_members(content) if suffix == "eml" and not kind else unpack(content, name)
+        return read_members(name, members, partial(_read, depth=depth + 1))
+    decoded = decode(content)
+    if decoded.is_binary or kind in _TABLES:
+        raise ToolError(f"{name} {_why_unreadable(content, kind, suffix)}")
+    text, remark = decoded.text.replace("\r\n", "\n").replace("\r", "\n"), ""
+    if suffix in _READERS:
+        raise ToolError(
+            f"{name} {_WEB_PAGE if looks_like_html(text) else _why_unreadable(content, kind, suffix)}"
+        )
+    # In an archive, HTML is a project's source.
+    if not depth and (
+        suffix in ("html", "htm", "xhtml") or (suffix not in _SOURCES and looks_like_html(text))
+    ):
+        text, remark = html_as_markdown(text), "This is the text of its HTML, without scripts and pictures."
+    return Document(name, paginate(text), remark, f"{name}: {decoded.warning}" if decoded.warning else "")
+
+
+def _convert(content: bytes, name: str) -> Document:
     try:
-        with ZipFile(path) as archive:
-            return any(member.startswith("word/document") for member in archive.namelist())
-    except BadZipFile:
-        return False
+        text = anydoc.to_markdown_bytes(content, ocr="reject")
+    except anydoc.EncryptedError:
+        raise ToolError(f"{name} {_ENCRYPTED}") from None
+    except anydoc.ConvertError:
+        raise ToolError(f"{name} is corrupt, or too large in this format. Save it as DOCX or PDF.") from None
+    gap = (
+        f"In the format of {name}, I may miss pictures, comments, page headers and ticks, and a raised digit"
+        " reads as a plain one. If those matter, share it as DOCX, PPTX or PDF."
+    )
+    return Document(name, paginate(text), "These are not its own page numbers.", gap)
 
 
-def _why_unreadable(path: Path, head: bytes, suffix: str) -> str | None:
-    if head.startswith(_OLD_OFFICE) and "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
-        return "is encrypted. Share a copy that opens without a password."
-    if suffix in _TABLE_SUFFIXES:
-        return "holds tables, so it is queried with SQL and not read as a document."
-    if head.startswith(_OLD_OFFICE):
-        return "is in an old Office format that I can't read. Save it as DOCX or PDF."
-    if head.startswith(b"{\\rtf"):
-        return "is in Rich Text Format, which I can't read. Save it as DOCX or PDF."
-    if image_type(head):
+def _why_unreadable(content: bytes, kind: str | None, suffix: str) -> str:
+    if "EncryptedPackage".encode("utf-16-le") in content:
+        return _ENCRYPTED
+    if kind in IMAGE_TYPES:
         return f"is a picture, not a document. {_READABLE}"
-    if suffix in (".pdf", *_WORD_SUFFIXES):
-        if _WEB_PAGE.match(head):
-            return "is really a web page, such as a sign-in page saved in its place. Share the file itself."
-        return f"is corrupt, or not really a {suffix[1:].upper()} file. Save it again and share the new copy."
-    return None
-
-
-def _read_text(path: Path, name: str) -> Document:
-    decoded = decode(path.read_bytes())
-    text = decoded.text
-    if decoded.is_binary:
-        raise ToolError(f"{name} is in a format that is not supported, or is corrupt. {_READABLE}")
-    if not text.strip():
-        raise ToolError(f"{name} is empty.")
-    pages = paginate(text.replace("\r\n", "\n").replace("\r", "\n"))
-    return Document(name, pages, gap=f"{name}: {decoded.warning}" if decoded.warning else "")
+    if kind in _TABLES or suffix in _TABLES:
+        return "holds tables, so it is queried with SQL and not read as a document."
+    if suffix in (*_READERS, *_CONVERTED):
+        return f"is corrupt, or not really a {suffix.upper()} file. Save it again and share the new copy."
+    return f"is in a format that is not supported, or is corrupt. {_READABLE}"

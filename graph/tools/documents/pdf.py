@@ -1,61 +1,88 @@
 """The text of a PDF, page by page."""
 
+import re
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from graph.errors import ToolError
 from graph.text import shorten
 from graph.tools.documents.document import Document
+from graph.tools.documents.pdf_annotations import read_annotations
+from graph.tools.documents.pdf_layout import lay_out
 
 # A scanner may stamp a few words, such as its name or a page number, on a page that is a picture.
 _STAMP_CHARS = 60
+# What a font gives when the file does not say which letters its shapes stand for.
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_SCAN, _GARBLED, _PICTURES = "scanned or picture-only pages", "garbled text on pages", "pictures on pages"
+_MARKS = {
+    _SCAN: "[A picture, which cannot be read.]",
+    _GARBLED: "[The text of this page is garbled.]",
+    _PICTURES: "[This page also has a picture, which cannot be read.]",
+}
 
 
-def read_pdf(path: Path, name: str) -> Document:
+@dataclass(frozen=True)
+class _Page:
+    text: str
+    unread: str | None
+    has_fields: bool
+
+
+def read_pdf(content: bytes, name: str) -> Document:
     try:
-        with pdfium.PdfDocument(path) as pdf:
+        with pdfium.PdfDocument(content) as pdf:
             pdf.init_forms()
             pages = [_read_page(pdf, index) for index in range(len(pdf))]
+            attachments = [pdf.get_attachment(index).get_name() for index in range(pdf.count_attachments())]
+            is_dynamic_form = pdf.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise ToolError(f"{name} is encrypted. Share a copy that opens without a password.") from None
         raise ToolError(f"{name} is corrupt or cut short. Save it again and share the new copy.") from None
-    scans = [number for number, (_, is_scan) in enumerate(pages, 1) if is_scan]
-    if not any(text and not is_scan for text, is_scan in pages):
-        cause = "is scanned: its pages are pictures, with no text to read" if scans else "has no text in it"
+    if not any(page.has_fields or (page.text and page.unread != _SCAN) for page in pages):
+        is_scan = any(page.unread == _SCAN for page in pages)
+        cause = "is scanned: its pages are pictures, with no text to read" if is_scan else "has no text in it"
         raise ToolError(f"{name} {cause}. Share the original, or a copy made with text recognition (OCR).")
-    gap = f"In {name}, I can't read the scanned or picture-only pages: {_ranges(scans)}." if scans else ""
-    texts = [
-        f"{text}\n[A picture, which cannot be read.]".strip() if is_scan else text for text, is_scan in pages
+    unread = [
+        f"the {kind}: {_ranges(numbers)}"
+        for kind in _MARKS
+        if (numbers := [number for number, page in enumerate(pages, 1) if page.unread == kind])
     ]
-    return Document(name, texts, gap=gap)
+    if attachments:
+        unread.append(f"the attached files: {shorten(', '.join(attachments), 200)}")
+    if is_dynamic_form:
+        unread.append("the XFA form, unless it is printed to a new PDF")
+    texts = [
+        f"{page.text}\n{_MARKS[page.unread]}".lstrip("\n") if page.unread else page.text for page in pages
+    ]
+    return Document(name, texts, gap=f"In {name}, I can't read {'; or '.join(unread)}." if unread else "")
 
 
-def _read_page(pdf: pdfium.PdfDocument, index: int) -> tuple[str, bool]:
-    """The page's text, and whether it is a scan."""
-    page = pdf[index]
-    if pdf.formenv:
-        # What was typed into a form is not part of the page until it is flattened and reloaded.
-        page.flatten()
-        page.close()
-        page = pdf[index]
-    try:
-        text = page.get_textpage().get_text_range()
-        # PDFium joins a word that was hyphenated at the end of a line, and marks the place.
-        text = text.replace("\r\n", "\n").replace("\ufffe", "-\n").replace("\x02", "-\n").strip()
-        return text, len(text) <= _STAMP_CHARS and _is_pictured(page, 0.5 if text else 0)
-    finally:
-        page.close()
+def _read_page(pdf: pdfium.PdfDocument, index: int) -> _Page:
+    with closing(pdf[index]) as page, closing(page.get_textpage()) as text_page:
+        annotations = read_annotations(page, text_page)
+        text = "\n".join([lay_out(text_page, annotations.fields), *annotations.notes]).strip("\n")
+        return _Page(
+            text, _what_is_unread(page, text_page.get_text_range().strip()), bool(annotations.fields)
+        )
 
 
-def _is_pictured(page: pdfium.PdfPage, share: float) -> bool:
+def _what_is_unread(page: pdfium.PdfPage, text: str) -> str | None:
     width, height = page.get_size()
     boxes = [image.get_bounds() for image in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])]
-    return bool(
-        sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > share * width * height
-    )
+    pictured = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) / (width * height)
+    # Letters may also have been turned into hundreds of outlines.
+    is_drawn = not text and (pictured or pdfium.raw.FPDFPage_CountObjects(page) > 10)
+    if is_drawn or (len(text) <= _STAMP_CHARS and pictured > 0.5):
+        return _SCAN
+    if len(_UNMAPPED.findall(text)) > 0.2 * len(text):
+        return _GARBLED
+    # Anything smaller is a logo. Anything larger is a background, or a scan whose text was recognised.
+    return _PICTURES if 0.08 < pictured < 0.85 else None
 
 
 def _ranges(numbers: list[int]) -> str:

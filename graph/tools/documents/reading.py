@@ -5,7 +5,6 @@ from pathlib import Path
 
 from graph.errors import ToolError
 from graph.tools.documents.document import Document
-from graph.tools.documents.formats import parse
 from graph.tools.documents.search import search
 from graph.tools.files.cache import cached_path
 from graph.tools.tool import Tool, ToolContext
@@ -13,10 +12,10 @@ from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
 
 # Raise the number when a parser changes, so that cached results are not reused.
-_PARSED = "document-1.json"
+_PARSED = "document-2.json"
 _LOOK_UP = Caps(seconds=60, heavy=False)
 _DESCRIPTION = (
-    "Read a file shared in this thread: PDF, DOCX, Markdown, text or source code. "
+    "Read a file shared in this thread: PDF, Word, slides, HTML, an email, text, source code or a ZIP. "
     "A long one comes a few pages at a time; use `search` to find the pages that matter."
 )
 _SCHEMA = {
@@ -29,6 +28,15 @@ _SCHEMA = {
     "required": ["name"],
     "additionalProperties": False,
 }
+
+
+async def load_document(path: Path, name: str) -> Document:
+    """The text of a file in any format that we read, by page, parsed in a worker.
+
+    `name` is what messages call the file, and its suffix settles a doubt about the format.
+    Raises a `ToolError` that says why the file cannot be read.
+    """
+    return await run_isolated(_parse, path, name, what=f"Reading {name}")
 
 
 def read_tool(cache_dir: Path) -> Tool:
@@ -52,11 +60,18 @@ def read_tool(cache_dir: Path) -> Tool:
     return Tool("read_document", _DESCRIPTION, _SCHEMA, run, evidence="name")
 
 
+def _parse(path: Path, name: str) -> Document:
+    # The parsers are loaded only in the worker.
+    from graph.tools.documents.formats import parse
+
+    return parse(path, name)
+
+
 def _parse_once(path: Path, name: str, parsed: Path) -> None:
     with path.open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel agents often open the same file.
         if not parsed.exists():
-            parse(path, name).save(parsed)
+            _parse(path, name).save(parsed)
 
 
 def _look_up(parsed: Path, page: int, query: str) -> tuple[str, str]:
