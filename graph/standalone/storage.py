@@ -9,7 +9,7 @@ from langgraph.store.base import BaseStore
 
 from graph.errors import ToolError
 from graph.text.framing import Quote
-from graph.thread.files import StoredFile, ThreadFiles, free_name
+from graph.thread.files import FileStart, StoredFile, ThreadFiles, free_name
 from graph.thread.notes import Found, ThreadNotes, search_words
 
 _MOST_ITEMS = 1000
@@ -36,6 +36,15 @@ class StoreFiles(ThreadFiles):
     async def all(self) -> list[StoredFile]:
         items = await self.store.asearch((self.thread_id, "files"), limit=_MOST_ITEMS)
         return sorted((StoredFile(**item.value) for item in items), key=lambda file: file.id)
+
+    async def starts(self, size: int) -> list[FileStart]:
+        items = await self.store.asearch((self.thread_id, "files"), limit=_MOST_ITEMS)
+        sources = {item.value["id"]: item.key for item in items}
+        return [
+            FileStart(file, (await self.read(file))[:size], sources[file.id].startswith(file.sha256))
+            for file in await self.all()
+            if file.size and file.id in sources
+        ]
 
     async def from_source(self, source: str) -> StoredFile | None:
         item = await self.store.aget((self.thread_id, "files"), source)

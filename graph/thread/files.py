@@ -18,6 +18,21 @@ MAX_FILE_BYTES = 100 * 1024 * 1024
 # Moving a large file as one value would stall the event loop, and with it every other thread.
 _CHUNK_BYTES = 1024 * 1024
 _COLUMNS = "id, name, size, sha256"
+_STARTS = """
+    SELECT f.id, f.name, f.size, f.sha256, substring(c.content FOR %s) AS content,
+           starts_with(f.source, f.sha256) AS is_ours
+    FROM files f JOIN file_chunks c ON (c.thread_id, c.file_id, c.start) = (f.thread_id, f.id, 0)
+    WHERE f.thread_id = %s
+    ORDER BY f.id
+"""
+
+
+@dataclass(frozen=True)
+class FileStart:
+    file: StoredFile
+    content: bytes
+    is_ours: bool
+    """An agent made it. The source of such a file starts with its hash."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,15 @@ class ThreadFiles:
                 f"SELECT {_COLUMNS} FROM files WHERE thread_id = %s ORDER BY id", [self.thread_id]
             )
             return [StoredFile(**row) for row in await cursor.fetchall()]
+
+    async def starts(self, size: int) -> list[FileStart]:
+        """The first bytes of each file that has any, which tell its type. Oldest first."""
+        async with self.pool.connection() as conn:
+            rows = await (await conn.execute(_STARTS, [size, self.thread_id])).fetchall()
+        return [
+            FileStart(content=row.pop("content"), is_ours=row.pop("is_ours"), file=StoredFile(**row))
+            for row in rows
+        ]
 
     async def from_source(self, source: str) -> StoredFile | None:
         async with self.pool.connection() as conn:

@@ -6,6 +6,8 @@ import io
 from typing import Any
 
 from graph.errors import ToolError
+from graph.text import shorten
+from graph.text.framing import material, render
 from graph.thread.files import StoredFile
 from graph.tools.files.sizes import MB, readable_size
 from graph.tools.files.types import file_type
@@ -20,44 +22,55 @@ _MEDIA_TYPES = {"png": "image/png", "jpg": "image/jpeg", "gif": "image/gif", "we
 IMAGE_TYPES = (*_MEDIA_TYPES, "heic", "avif", "tif")
 """Models do not take the last three, which are turned into JPEG."""
 _CONVERTED_PIXELS = 2048
-# The source of a file that an agent made starts with its hash.
-_FILE_HEADS = """
-    SELECT f.id, f.name, f.size, f.sha256, substring(c.content FOR 256) AS head,
-           starts_with(f.source, f.sha256) AS is_ours
-    FROM files f JOIN file_chunks c ON (c.thread_id, c.file_id, c.start) = (f.thread_id, f.id, 0)
-    WHERE f.thread_id = %s
-    ORDER BY f.id DESC
-"""
+_HEADER_BYTES = 256
 
 
 async def image_parts(desk: ToolContext, task: str = "") -> list[dict[str, Any]]:
-    """The images that the task names, and people's latest ones, oldest first.
+    """The images that the task names and people's latest ones, oldest first, and a word on any left out.
 
     The team's own charts are left out unless they are named, since each would be paid for in every call.
     """
+    chosen, passed_over = await _choose(desk, task)
     parts: list[dict[str, Any]] = []
-    for file in sorted(await _chosen(desk, task), key=lambda file: file.id):
+    shown, problems = [], []
+    for file in sorted(chosen, key=lambda file: file.id):
         try:
             parts.append({"type": "image_url", "image_url": {"url": await _data_url(desk, file)}})
+            shown.append(file.name)
         except ToolError as error:
-            problem = f"I can't look at {file.name}: {error}"
-            await desk.tell(f"image:{file.id}", problem)
-            parts.append({"type": "text", "text": "One of the thread's images could not be shown."})
+            problems.append(f"I can't look at {file.name}: {error}")
+            await desk.tell(f"image:{file.id}", problems[-1])
+    if passed_over:
+        problems.append(
+            f"I look at up to {MAX_IMAGES} images at a time, of {readable_size(MAX_TOTAL_BYTES)} together,"
+            f" and so not at {shorten(', '.join(file.name for file in passed_over), 300)}."
+            " Name an image to have it looked at."
+        )
+        await desk.tell("images:passed-over", problems[-1])
+    if problems or len(shown) > 1:
+        order = f"The images shown, in order: {', '.join(shown) or 'none'}."
+        parts.append({"type": "text", "text": render(material("notice", " ".join([order, *problems])))})
     return parts
 
 
-async def _chosen(desk: ToolContext, task: str) -> list[StoredFile]:
-    async with desk.files.pool.connection() as conn:
-        rows = await (await conn.execute(_FILE_HEADS, [desk.files.thread_id])).fetchall()
-    chosen, room = list[StoredFile](), MAX_TOTAL_BYTES
-    for row in sorted(rows, key=lambda row: row["name"] not in task):
+async def _choose(desk: ToolContext, task: str) -> tuple[list[StoredFile], list[StoredFile]]:
+    """The images to show, and those for which there is no room."""
+    wanted = [
+        start.file
+        for start in await desk.files.starts(_HEADER_BYTES)
         # A text may begin with "GIF", but every picture has a zero byte in its header.
-        is_image = file_type(row["head"]) in IMAGE_TYPES and b"\0" in row["head"]
-        size = row["size"] if row["size"] <= MAX_IMAGE_BYTES else 0
-        if is_image and (row["name"] in task or not row["is_ours"]) and size <= room:
-            chosen.append(StoredFile(row["id"], row["name"], row["size"], row["sha256"]))
+        if file_type(start.content) in IMAGE_TYPES and b"\0" in start.content
+        if start.file.name in task or not start.is_ours
+    ]
+    chosen, passed_over, room = list[StoredFile](), list[StoredFile](), MAX_TOTAL_BYTES
+    for file in sorted(wanted, key=lambda file: (file.name not in task, -file.id)):
+        size = file.size if file.size <= MAX_IMAGE_BYTES else 0
+        if size <= room and len(chosen) < MAX_IMAGES:
+            chosen.append(file)
             room -= size
-    return chosen[:MAX_IMAGES]
+        else:
+            passed_over.append(file)
+    return chosen, passed_over
 
 
 async def _data_url(desk: ToolContext, file: StoredFile) -> str:

@@ -5,12 +5,8 @@ from tests.support.documents import word
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(body, **parts):
-        (tmp_path / "file").write_bytes(word(body, **parts))
-        return read_docx(tmp_path / "file", "file.docx")
-
-    return read
+def read():
+    return lambda body, **parts: read_docx(word(body, **parts), "file.docx")
 
 
 def run(text, properties=""):
