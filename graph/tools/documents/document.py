@@ -28,20 +28,27 @@ class Document:
         count = "1 page" if len(self.pages) == 1 else f"{len(self.pages):,} pages"
         return " ".join(part for part in (f"{self.name} has {count}.", self.remark, self.gap) if part)
 
-    def read_from(self, first: int) -> str:
+    def read_from(self, first: int, last: int | None = None) -> str:
         """As many whole pages as fit in one reply."""
-        self.check_page(first)
         parts, room = [self.heading], MAX_READ_CHARS
-        for number, page in enumerate(self.pages[first - 1 :], first):
-            shown = f"[Page {number}]\n{page[:_LONGEST_PAGE_CHARS].rstrip()}"
+        for number, page in enumerate(self.labelled(first, last), first):
+            shown = page[:_LONGEST_PAGE_CHARS]
             if len(page) > _LONGEST_PAGE_CHARS:
-                shown += "\n[The rest of this page is too long to show, but search covers it.]"
+                shown += "\n[The rest of this page is too long to show.]"
             if number > first and len(shown) > room:
-                parts.append(f"[There is more. Go on with page={number}, or use search.]")
+                parts.append(f"[There is more. Go on with page={number}.]")
                 break
             parts.append(shown)
             room -= len(shown)
         return storable("\n\n".join(parts))
+
+    def labelled(self, first: int, last: int | None = None) -> list[str]:
+        """These pages, each under its number."""
+        self.check_page(first)
+        if last is not None and last < first:
+            raise ToolError(f"The last page, {last}, comes before the first, {first}.")
+        pages = enumerate(self.pages[first - 1 : last], first)
+        return [f"[Page {number}]\n{page.rstrip()}" for number, page in pages]
 
     def check_page(self, number: int) -> None:
         if not 1 <= number <= len(self.pages):

@@ -1,12 +1,14 @@
-"""`read_document`: a file is parsed once, in a separate process, then read by page or searched."""
+"""`read_document`: a file is parsed once, in a separate process, then read by page, searched or read whole."""
 
 import fcntl
+from dataclasses import dataclass
 from pathlib import Path
 
 from graph.errors import ToolError
-from graph.tools.documents.document import Document
+from graph.tools.documents.document import MAX_READ_CHARS, Document
 from graph.tools.documents.search import search
 from graph.tools.files.cache import cached_path
+from graph.tools.pieces import check_length, read_in_pieces
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
@@ -16,18 +18,28 @@ _PARSED = "document-2.json"
 _LOOK_UP = Caps(seconds=60, heavy=False)
 _DESCRIPTION = (
     "Read a file shared in this thread: PDF, Word, slides, HTML, an email, text, source code or a ZIP. "
-    "A long one comes a few pages at a time; use `search` to find the pages that matter."
+    "A long one comes a few pages at a time. Don't page through it: use `search` to find a passage, "
+    "or `task` for anything that needs all of it, such as a summary or a full list."
 )
 _SCHEMA = {
     "type": "object",
     "properties": {
         "name": {"type": "string", "description": "The file's name."},
         "page": {"type": "integer", "minimum": 1, "description": "Where to start. 1 by default."},
+        "last_page": {"type": "integer", "minimum": 1},
+        "task": {"type": "string", "maxLength": 2000, "description": "What to collect from every page."},
         "search": {"type": "string", "maxLength": 500, "description": "A phrase or some words to find."},
     },
     "required": ["name"],
     "additionalProperties": False,
 }
+
+
+@dataclass(frozen=True)
+class _Excerpt:
+    text: str
+    gap: str
+    pages_for_task: list[str] | None = None
 
 
 async def load_document(path: Path, name: str) -> Document:
@@ -51,11 +63,12 @@ def read_tool(cache_dir: Path) -> Tool:
         except ToolError as error:
             await desk.tell(f"document:{file.id}", str(error))
             raise
-        page, query = int(arguments.get("page") or 1), (arguments.get("search") or "").strip()
-        text, gap = await run_isolated(_look_up, parsed, page, query, what=what, caps=_LOOK_UP)
-        if gap:
-            await desk.tell(f"document-gap:{file.id}", gap)
-        return text
+        found = await run_isolated(_look_up, parsed, arguments, what=what, caps=_LOOK_UP)
+        if found.gap:
+            await desk.tell(f"document-gap:{file.id}", found.gap)
+        if not found.pages_for_task:
+            return found.text
+        return f"{found.text}\n\n{await read_in_pieces(desk, arguments['task'], found.pages_for_task)}"
 
     return Tool("read_document", _DESCRIPTION, _SCHEMA, run, evidence="name")
 
@@ -74,6 +87,16 @@ def _parse_once(path: Path, name: str, parsed: Path) -> None:
             _parse(path, name).save(parsed)
 
 
-def _look_up(parsed: Path, page: int, query: str) -> tuple[str, str]:
+def _look_up(parsed: Path, arguments: Arguments) -> _Excerpt:
     document = Document.load(parsed)
-    return search(document, query, page) if query else document.read_from(page), document.gap
+    first, last = int(arguments.get("page") or 1), int(arguments.get("last_page") or 0) or None
+    if (arguments.get("task") or "").strip():
+        pages = document.labelled(first, last)
+        # What fits in one reply is better read by the agent itself.
+        if sum(map(len, pages)) > MAX_READ_CHARS:
+            check_length(pages)
+            scope = f"Findings from reading all of pages {first} to {first + len(pages) - 1}:"
+            return _Excerpt(f"{document.heading} {scope}", document.gap, pages)
+    elif query := (arguments.get("search") or "").strip():
+        return _Excerpt(search(document, query, first, last), document.gap)
+    return _Excerpt(document.read_from(first, last), document.gap)

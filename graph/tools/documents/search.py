@@ -14,12 +14,12 @@ _CONTEXT_CHARS = 160
 _QUOTES = str.maketrans("‘’“”", "''\"\"", "\N{SOFT HYPHEN}")
 
 
-def search(document: Document, query: str, first: int = 1) -> str:
+def search(document: Document, query: str, first: int = 1, last: int | None = None) -> str:
     """Pages with the phrase or, if there are none, the pages with most of its words."""
     document.check_page(first)
-    pages = {number: _plain(page) for number, page in enumerate(document.pages[first - 1 :], first)}
+    pages = {number: _plain(page) for number, page in enumerate(document.pages[first - 1 : last], first)}
     words = _plain(query).strip('"').split() or [query]
-    scope = f" from page {first} on" if first > 1 else ""
+    scope = f" in pages {first} to {last}" if last else f" from page {first} on" if first > 1 else ""
     pattern = _pattern([words])
     if found := [number for number, page in pages.items() if pattern.search(page)]:
         verdict = f"{query!r} is on {len(found):,} of them{scope}."

@@ -70,7 +70,7 @@ async def test_a_long_text_comes_in_parts_and_can_be_searched(files, read):
     await files.add("log.md", "\r\n".join(lines).encode("utf-16"))
     start = await read("log.md")
     assert len(start) < 17_000
-    assert start.endswith("Go on with page=5, or use search.]")
+    assert start.endswith("Go on with page=5.]")
     found = await read("log.md", search="REFUND window")
     assert "[Page 23]" in found
     assert "14 days" in found
@@ -99,13 +99,13 @@ async def test_a_bad_file_is_explained_to_the_agent_and_the_thread(files, read, 
         "cut.pdf": (pdf(["Text"])[:150], "is corrupt"),
         "login.pdf": (b"<!DOCTYPE html><title>Sign in</title>", "is really a web page"),
         "locked.docx": (old_office + "EncryptedPackage".encode("utf-16-le"), "is encrypted"),
-        "old.doc": (old_office, "is in an old Office format"),
+        "old.doc": (old_office, "is corrupt, or not really a DOC file"),
         "cut.docx": (word("<w:p/>")[:200], "is corrupt"),
         "garbled.docx": (word("<w:p>"), "is corrupt"),
         "other.docx": (zipped({"readme.txt": "x"}), "is corrupt"),
         "blank.docx": (word("<w:p/>"), "has no text"),
         "bomb.docx": (claiming_to_unpack_to(2**31), "unpacks to 2,048 MB, over the limit of 300 MB"),
-        "slides.pptx": (zipped({"ppt/presentation.xml": "x"}), "is in a format that is not supported"),
+        "slides.pptx": (zipped({"ppt/presentation.xml": "x"}), "is corrupt"),
         "program": (bytes(range(256)) * 8, "is in a format that is not supported"),
         "sales.xlsx": (zipped({"xl/workbook.xml": "x"}), "holds tables"),
         "shot.png": (png(), "is a picture"),
