@@ -31,9 +31,12 @@ class Attempt:
     """Posts of this row that Slack may have taken without saying so."""
     is_stale: bool = False
     """Slack turned out to have the post already, but perhaps not in this version."""
+    streamed: str = field(init=False)
+    is_stream_broken: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.doubts = self.row.doubts
+        self.streamed, self.is_stream_broken = self.row.streamed, self.row.is_stream_broken
 
     async def confirm_claim(self) -> None:
         if time.monotonic() < self.sure_until:

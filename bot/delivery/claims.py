@@ -6,7 +6,15 @@ from datetime import datetime, timedelta
 from psycopg.types.json import Jsonb
 
 from bot.database.rows import fetch_all
-from bot.delivery.outbox import LIVE_UPDATE_GAP, UPLOAD_LANE, Rank
+from bot.delivery.outbox import (
+    APPEND_LANE,
+    DRAFT_KEYS,
+    LIVE_UPDATE_GAP,
+    START_LANE,
+    STOP_LANE,
+    UPLOAD_LANE,
+    Rank,
+)
 from bot.delivery.throttle import LANE_WIDTH, UPDATE_LANE, Throttle
 from bot.notices import NOTICE, Notice
 from bot.queue.internals import LIVE_REPLICAS
@@ -45,6 +53,13 @@ class OutboxRow:
     """The files that this row has stopped waiting for."""
     root_ts: str | None
     """Of a thread with a named root, once that has been posted."""
+    streamed: str
+    """What the row's stream is known to show. Empty unless `ts` is a stream that has to be finished."""
+    is_stream_broken: bool
+
+    @property
+    def began_as_draft(self) -> bool:
+        return self.key.startswith(DRAFT_KEYS)
 
     @property
     def is_upload(self) -> bool:
@@ -66,7 +81,9 @@ class OutboxRow:
 
 _CLAIM = f"""
     WITH ready AS (
-        SELECT id, rank, CASE WHEN ts IS NULL THEN lane ELSE '{UPDATE_LANE}' END AS lane,
+        SELECT id, rank,
+               CASE WHEN ts IS NULL THEN lane WHEN lane = '{START_LANE}' THEN '{APPEND_LANE}'
+                    WHEN streamed <> '' THEN '{STOP_LANE}' ELSE '{UPDATE_LANE}' END AS lane,
                -- Threads take turns: the one that was served last goes to the back of the lane.
                greatest(created_at, (SELECT max(sent_at) FROM outbox AS sent
                                      WHERE sent.thread_id = outbox.thread_id AND sent.lane = outbox.lane
@@ -108,7 +125,7 @@ _CLAIM = f"""
             tried_at = coalesce(tried_at, now())
         FROM chosen WHERE outbox.id = chosen.id
         RETURNING outbox.id, thread_id, key, notice::text AS notice_json, version, chosen.lane, claim,
-            failures, doubts - 1 AS doubts, ts, upload_id, created_at,
+            failures, doubts - 1 AS doubts, ts, upload_id, created_at, streamed, is_stream_broken,
             (SELECT root.ts FROM outbox AS root WHERE root.thread_id = outbox.thread_id
                 AND root.key = split_part(outbox.thread_id, ':', 3)) AS root_ts,
             ARRAY(SELECT file.notice ->> 'name' FROM outbox AS file
@@ -148,17 +165,27 @@ async def renew(conn: Connection, rows: list[OutboxRow], lease: timedelta) -> No
     )
 
 
-async def delivered(conn: Connection, row: OutboxRow, ts: str | None) -> bool:
+async def delivered(
+    conn: Connection, row: OutboxRow, ts: str | None, streamed: str, is_stream_broken: bool
+) -> bool:
     """False if another replica has claimed the row in the meantime."""
     cursor = await conn.execute(
         f"""
         UPDATE outbox SET ts = %(ts)s, sent_at = now(), claimed_until = NULL, failures = 0, doubts = 0,
-            error = NULL,
+            error = NULL, streamed = %(streamed)s, is_stream_broken = %(is_stream_broken)s,
             due_at = CASE WHEN version = %(version)s THEN NULL
                           WHEN rank = {Rank.LIVE} THEN now() + %(gap)s ELSE now() END
         WHERE id = %(id)s AND claim = %(claim)s
         """,
-        {"ts": ts, "version": row.version, "gap": LIVE_UPDATE_GAP, "id": row.id, "claim": row.claim},
+        {
+            "ts": ts,
+            "version": row.version,
+            "gap": LIVE_UPDATE_GAP,
+            "id": row.id,
+            "claim": row.claim,
+            "streamed": streamed,
+            "is_stream_broken": is_stream_broken,
+        },
     )
     return cursor.rowcount == 1
 
@@ -173,6 +200,7 @@ async def failed(
             doubts = %(doubts)s,
             due_at = CASE
                 WHEN due_at IS NULL THEN NULL  -- It was dropped in the meantime.
+                WHEN %(was_draft)s AND lane <> '{START_LANE}' THEN now()  -- The draft has been replaced.
                 WHEN %(retry_in)s::interval IS NULL THEN CASE WHEN version > %(version)s THEN now() END
                 -- Posts that fail together are retried together, so that they keep their order.
                 ELSE greatest(now() + %(retry_in)s::interval, (
@@ -186,6 +214,7 @@ async def failed(
             "error": error.code,
             "counts": int(error.retry_after is None),
             "doubts": doubts,
+            "was_draft": row.lane in (START_LANE, APPEND_LANE),
             "retry_in": retry_in,
             "version": row.version,
             "id": row.id,

@@ -22,6 +22,12 @@ _FINAL = {
     # The message cannot be changed.
     *("message_not_found", "cant_update_message", "cant_delete_message", "edit_window_closed"),
     *("not_reactable", "too_many_reactions", "too_many_emoji"),
+    # The stream cannot begin or go on.
+    *("channel_type_not_supported", "missing_recipient_user_id", "missing_recipient_team_id"),
+    *("invalid_chunks", "invalid_thread_ts", "streaming_mode_mismatch", "message_not_owned_by_app"),
+    *("message_not_in_streaming_state", "stopped_by_user", "unknown_method"),
+    # The app has no agent view here.
+    *("feature_disabled", "not_authorized", "thread_ts_required"),
     # The file cannot be shared.
     *("file_deleted", "file_not_shared", "file_uploads_disabled", "file_uploads_except_images_disabled"),
     *("file_type_not_allowed", "file_upload_size_restricted", "storage_limit_reached", "missing_argument"),

@@ -7,10 +7,13 @@ from bot.notices import (
     Acknowledgement,
     AnswerFile,
     ApproverCall,
+    Draft,
     DuplicateCheck,
     Ephemeral,
     Notice,
     Progress,
+    SessionStatus,
+    StrayStreamCheck,
     Undelivered,
     Upload,
 )
@@ -21,6 +24,10 @@ from graph.thread.postgres import Connection
 # The least time between two updates of a card that is still changing.
 LIVE_UPDATE_GAP = timedelta(seconds=1)
 UPLOAD_LANE = "upload"
+START_LANE, APPEND_LANE, STOP_LANE = "start_stream", "append_stream", "stop_stream"
+DRAFT_KEYS = "draft:"
+"""How the key of every row that may have a stream begins."""
+SESSION_KEY = "session"
 
 
 class Rank(IntEnum):
@@ -66,6 +73,22 @@ async def hold_root(conn: Connection, thread_id: str, notice: Notice) -> None:
     )
 
 
+async def replace_draft(conn: Connection, thread_id: str, key: str, notice: Notice) -> None:
+    """As `show`, but the notice does not wait out the draft's failures or its rate limit."""
+    afresh = """
+        DO UPDATE SET notice = excluded.notice, rank = excluded.rank, lane = excluded.lane,
+            version = outbox.version + 1, due_at = now(), tried_at = NULL, failures = 0, error = NULL
+    """
+    await conn.execute(_INSERT + afresh, row(thread_id, key, notice))
+
+
+async def resend_session(conn: Connection, thread_id: str) -> None:
+    await conn.execute(
+        "UPDATE outbox SET version = version + 1, due_at = now() WHERE thread_id = %s AND key = %s",
+        [thread_id, SESSION_KEY],
+    )
+
+
 async def drop_unposted(conn: Connection, thread_id: str) -> None:
     await conn.execute(
         "UPDATE outbox SET due_at = NULL WHERE thread_id = %s AND ts IS NULL AND due_at IS NOT NULL",
@@ -86,6 +109,8 @@ def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
     rank = Rank.URGENT
     if isinstance(notice, Progress):
         rank = Rank.LIVE if notice.state == "running" else Rank.RECORD
+    elif lane == START_LANE:
+        rank = Rank.LIVE
     return {
         "thread_id": thread_id,
         "key": key,
@@ -101,8 +126,12 @@ def row(thread_id: str, key: str, notice: Notice) -> dict[str, object]:
 def _lane(channel: str, notice: Notice) -> tuple[str, bool]:
     """The rate limit that a notice counts against, and whether it has a place in the thread's order."""
     match notice:
-        case Acknowledgement() | Ephemeral() | DuplicateCheck():
+        case Acknowledgement() | Ephemeral() | SessionStatus():
             return notice.kind, False
+        case DuplicateCheck() | StrayStreamCheck():
+            return "duplicate_check", False
+        case Draft(state="writing"):
+            return START_LANE, True
         case ApproverCall() | Undelivered() | RoutineUnposted():
             return f"post:{notice.to}", False
         case Upload() | AnswerFile():

@@ -20,6 +20,7 @@ from bot.notices import (
     DuplicateCheck,
     Help,
     StatusMessage,
+    StrayStreamCheck,
     Undelivered,
     Upload,
 )
@@ -33,16 +34,23 @@ _DUPLICATE_CHECK_DELAY = timedelta(seconds=30)
 async def record_delivery(attempt: Attempt, ts: str | None) -> None:
     row = attempt.row
     is_replacement = row.ts not in (None, ts)
-    if not (ts and ((attempt.doubts and not row.ts) or is_replacement)):
+    may_have_copies = is_replacement or (attempt.doubts and (row.streamed or not row.ts))
+    stream = (attempt.streamed, attempt.is_stream_broken)
+    if not (may_have_copies and (ts or row.began_as_draft)):
         async with attempt.pool.connection() as conn:
-            if not await claims.delivered(conn, row, ts) and ts:
+            if not await claims.delivered(conn, row, ts, *stream) and ts:
                 await _undo_late_send(conn, row, ts)
         return
     async with locked(attempt.pool, row.thread_id) as conn:
-        if not await claims.delivered(conn, row, ts):
-            await _undo_late_send(conn, row, ts)
+        if not await claims.delivered(conn, row, ts, *stream):
+            if ts:
+                await _undo_late_send(conn, row, ts)
             return
-        await _check_for_duplicates(conn, row, ts, _DUPLICATE_CHECK_DELAY if attempt.doubts else timedelta())
+        delay = _DUPLICATE_CHECK_DELAY if attempt.doubts else timedelta()
+        if ts and not attempt.streamed:
+            await _check_for_duplicates(conn, row, ts, delay)
+        if is_replacement or not row.ts:
+            await _check_for_stray_streams(conn, row, {timedelta(), delay})
         if attempt.is_stale:
             await claims.send_again(conn, row)
 
@@ -50,7 +58,9 @@ async def record_delivery(attempt: Attempt, ts: str | None) -> None:
 async def record_failure(attempt: Attempt, error: SlackError, retry_in: timedelta | None) -> None:
     row = attempt.row
     async with locked(attempt.pool, row.thread_id) as conn:
-        if not await claims.failed(conn, row, error, retry_in, doubts=attempt.doubts) or row.ts:
+        if not await claims.failed(conn, row, error, retry_in, doubts=attempt.doubts):
+            return
+        if row.ts and not row.streamed:  # The message is there, if not in this version.
             return
         if retry_in is None or (is_overdue(row) and may_be_the_content(error)):
             with suppress(ValidationError):  # A newer release wrote the row.
@@ -62,6 +72,7 @@ async def _undo_late_send(conn: Connection, row: OutboxRow, ts: str) -> None:
     if ts == row.ts:
         await claims.send_again(conn, row)
         return
+    await _check_for_stray_streams(conn, row, {timedelta()})
     # If the other replica has not finished, it finds this copy or checks for it afterwards.
     query = "SELECT ts FROM outbox WHERE id = %s AND ts NOT IN (%s, %s)"
     if found := await fetch_one(conn, query, [row.id, ts, row.ts or ts]):
@@ -71,6 +82,12 @@ async def _undo_late_send(conn: Connection, row: OutboxRow, ts: str) -> None:
 async def _check_for_duplicates(conn: Connection, row: OutboxRow, keep: str, delay: timedelta) -> None:
     check = DuplicateCheck(key=row.key, keep_ts=keep, since=row.created_at)
     await send_once(conn, row.thread_id, f"{row.key}:check:{row.claim}", check, delay=delay)
+
+
+async def _check_for_stray_streams(conn: Connection, row: OutboxRow, delays: set[timedelta]) -> None:
+    for delay in delays if row.began_as_draft else ():
+        key = f"strays:{row.id}:{row.claim}:{delay.seconds}"
+        await send_once(conn, row.thread_id, key, StrayStreamCheck(since=row.created_at), delay=delay)
 
 
 async def _report(conn: Connection, row: OutboxRow, error: SlackError, *, will_retry: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from bot.delivery import uploads
 from bot.delivery.attempt import Attempt
+from bot.delivery.claims import OutboxRow
 from bot.delivery.failures import ThreadUnreadable, is_final, is_overdue, should_step_down
 from bot.notices import AnswerPart, ApprovalCard, Progress, ThreadPost
 from bot.slack.client import SlackError
@@ -20,10 +21,18 @@ async def post_or_update(attempt: Attempt, notice: ThreadPost) -> str | None:
     """Returns the message's ts, or None if it went as a file."""
     if attempt.row.ts:
         try:
-            return await _in_any_form(_update, attempt, notice)
+            return await update(attempt, notice)
         except SlackError as error:
             if not _needs_new_message(attempt, notice, error):
                 raise
+    return await post(attempt, notice)
+
+
+async def update(attempt: Attempt, notice: ThreadPost) -> str:
+    return await _in_any_form(_update, attempt, notice)
+
+
+async def post(attempt: Attempt, notice: ThreadPost) -> str | None:
     if isinstance(notice, AnswerPart):
         return await _post_answer(attempt, notice)
     return await _in_any_form(_post, attempt, notice)
@@ -64,8 +73,9 @@ def _needs_new_message(attempt: Attempt, notice: ThreadPost, error: SlackError) 
 
 async def _update(attempt: Attempt, message: Message) -> str:
     await attempt.confirm_claim()
-    ts = str(attempt.row.ts)
-    await attempt.client.chat_update(channel=attempt.row.thread.channel, ts=ts, **message)
+    row, ts = attempt.row, str(attempt.row.ts)
+    metadata = _metadata(row) if row.streamed else None  # A stream has had none so far.
+    await attempt.client.chat_update(channel=row.thread.channel, ts=ts, metadata=metadata, **message)
     return ts
 
 
@@ -78,7 +88,7 @@ async def _post(attempt: Attempt, message: Message) -> str:
         reply = await attempt.client.chat_postMessage(
             channel=row.thread.channel,
             thread_ts=None if row.is_root(row.key) else row.thread.root,
-            metadata={"event_type": f"tower_{row.notice.kind}", "event_payload": {"key": row.key}},
+            metadata=_metadata(row),
             **message,
             **NO_UNFURLING,
         )
@@ -86,6 +96,10 @@ async def _post(attempt: Attempt, message: Message) -> str:
         attempt.doubts += error.is_uncertain
         raise
     return str(reply["ts"])
+
+
+def _metadata(row: OutboxRow) -> dict[str, Any]:
+    return {"event_type": f"tower_{row.notice.kind}", "event_payload": {"key": row.key}}
 
 
 async def _earlier_copy(attempt: Attempt) -> str | None:

@@ -1,14 +1,18 @@
 """Make the Slack calls for one outbox row."""
 
-from bot.delivery import posts, uploads
+from bot.delivery import posts, streams, uploads
 from bot.delivery.attempt import Attempt
 from bot.delivery.failures import is_final
 from bot.notices import (
     Acknowledgement,
     AnswerFile,
+    AnswerPart,
     ApproverCall,
+    Draft,
     DuplicateCheck,
     Ephemeral,
+    SessionStatus,
+    StrayStreamCheck,
     Undelivered,
     Upload,
 )
@@ -37,6 +41,14 @@ async def send(attempt: Attempt) -> str | None:
             await uploads.share_answer(attempt, notice.markdown, messages.ANSWER_GOES_ON)
         case DuplicateCheck():
             await _delete_copies(attempt, notice)
+        case StrayStreamCheck():
+            await streams.remove_strays(attempt, notice)
+        case SessionStatus():
+            await _set_status(attempt, notice)
+        case Draft():
+            return await streams.show_draft(attempt, notice)
+        case AnswerPart() if attempt.row.streamed:
+            return await streams.finish(attempt, notice)
         case _:
             return await posts.post_or_update(attempt, notice)
     return None
@@ -50,6 +62,16 @@ async def _react(attempt: Attempt, ts: str) -> None:
     except SlackError as error:
         if error.code != "already_reacted":
             raise
+
+
+async def _set_status(attempt: Attempt, session: SessionStatus) -> None:
+    await attempt.client.agents_sessions_setStatus(
+        channel_id=attempt.row.thread.channel,
+        thread_ts=attempt.row.thread.root,
+        status=session.status,
+        title=session.title,
+        initiator_user_id=session.initiator,
+    )
 
 
 async def _post_ephemeral(attempt: Attempt, notice: Ephemeral) -> None:

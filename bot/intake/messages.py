@@ -7,7 +7,7 @@ from typing import Any
 from bot.slack import content, markup
 from bot.slack.client import Identity
 from bot.slack.directory import SYSTEM_USERS
-from bot.slack.thread_ids import ThreadKey
+from bot.slack.thread_ids import ThreadKey, is_direct
 from graph.text import storable, storable_json
 
 # Every other subtype is Slack's own commentary, such as someone joining.
@@ -64,7 +64,7 @@ def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Mess
         author=author,
         bot_id=bot_id,
         bot_name=storable(bot_name) if bot_id else None,
-        text=text,
+        text=text + _viewed(raw, identity),
         files=[
             storable_json({name: file[name] for name in _FILE_FIELDS if name in file})
             for file in content.files_in(raw)
@@ -75,6 +75,18 @@ def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Mess
         addresses_others=bool(mentioned - {our_id}) or markup.addresses_a_group(own_words),
         is_stop=bool(_STOP.fullmatch(without_mention(text, our_id))),
     )
+
+
+def _viewed(raw: dict[str, Any], identity: Identity) -> str:
+    """What is open beside Slack's agent view. It is only named: reading it takes the asker's own rights."""
+    for entity in (raw.get("app_context") or {}).get("entities") or ():
+        match entity:
+            case {"type": "slack#/types/channel_id", "value": str(channel)} if not is_direct(channel):
+                return f"\n[sent while viewing <#{channel}>, whose id is {channel}]"
+            case {"value": {"channel_id": str(channel), "message_ts": str(ts)}} if not is_direct(channel):
+                link = ThreadKey(identity.workspace, channel, ts).link(identity.url).partition("?")[0]
+                return f"\n[sent while viewing the message <{link}> in <#{channel}>]"
+    return ""
 
 
 def _text_of(raw: dict[str, Any], identity: Identity) -> str:

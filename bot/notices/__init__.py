@@ -39,6 +39,17 @@ class AnswerPart(BaseModel):
     is_last: bool
 
 
+class Draft(BaseModel):
+    """The start of an answer that is still being written. The answer's first part takes over its row."""
+
+    kind: Literal["draft"] = "draft"
+    run_id: int
+    markdown: str
+    to: str
+    to_team: str | None
+    state: Literal["writing", "stopped", "withdrawn"] = "writing"
+
+
 class AnswerFile(BaseModel):
     """A whole answer that is too long for a few messages."""
 
@@ -120,7 +131,23 @@ class DuplicateCheck(BaseModel):
     since: datetime
 
 
-ThreadPost = Progress | AnswerPart | StatusMessage | Help | ApprovalCard | RoutineRun | RoutinePaused
+class StrayStreamCheck(BaseModel):
+    """Delete any stream that Slack began without saying so, or that a post has replaced."""
+
+    kind: Literal["stray_stream_check"] = "stray_stream_check"
+    since: datetime
+
+
+class SessionStatus(BaseModel):
+    """A thread's status in Slack's agent view. Slack keeps the first title and initiator that it gets."""
+
+    kind: Literal["session"] = "session"
+    status: Literal["processing", "suspended", "active"]
+    title: str | None
+    initiator: str
+
+
+ThreadPost = Progress | AnswerPart | Draft | StatusMessage | Help | ApprovalCard | RoutineRun | RoutinePaused
 Notice = (
     ThreadPost
     | AnswerFile
@@ -131,6 +158,8 @@ Notice = (
     | Upload
     | Acknowledgement
     | DuplicateCheck
+    | StrayStreamCheck
+    | SessionStatus
 )
 
 NOTICE: TypeAdapter[Notice] = TypeAdapter(Annotated[Notice, Field(discriminator="kind")])

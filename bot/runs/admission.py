@@ -69,4 +69,5 @@ class Admission:
             asker=Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email),
             private_tools=allows_private_tools(self.config.access, person, info),
             setting=f"You are in a Slack thread{where}." + (f" {run.origin.setting}" if run.origin else ""),
+            has_session=self.briefing.identity.is_agent and not run.origin,
         )

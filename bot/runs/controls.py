@@ -12,7 +12,7 @@ from bot.approvals import store as approvals
 from bot.approvals.decisions import Decisions, Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
-from bot.delivery.outbox import send_once, show
+from bot.delivery.outbox import resend_session, send_once, show
 from bot.intake.messages import Message
 from bot.notices import Ephemeral, StatusMessage
 from bot.queue.jobs import wake
@@ -63,6 +63,16 @@ class Controls:
             )
             if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
                 await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
+
+    async def stop_session(self, thread_id: str, user: str, ts: str) -> None:
+        """The stop button of Slack's agent view, which was clicked at `ts`."""
+        try:
+            await self._stop_thread(thread_id, user, ts)
+        except Refused as error:
+            async with locked(self.pool, thread_id) as conn:
+                if await fetch_one(conn, "SELECT id FROM threads WHERE id = %s", [thread_id]):
+                    await send_once(conn, thread_id, f"stop:{ts}", Ephemeral(text=str(error), to=user))
+                    await resend_session(conn, thread_id)
 
     async def _threads_to_stop(self, message: Message) -> list[str]:
         """In a direct message, people type "stop" below their request as readily as in its thread."""

@@ -15,17 +15,22 @@ from graph.thread.postgres import Connection, Pool
 from graph.turn import Answer
 
 
-async def answer(lease: Lease, run: Run, reply: Answer) -> None:
+async def answer(lease: Lease, run: Run, reply: Answer, draft: str | None = None) -> None:
     """Begins the transaction itself, since a long answer must be split before the thread is locked."""
-    text = storable(reply.text)
-    people = await _people_in(lease.pool, run.thread_id) if "@" in text else []
-    parts = await split_answer(text, people=people)
+    text, parts = await parts_of(lease.pool, run, reply.text)
     async with lease.transaction() as conn:
         if not _is_quiet(run, text):
-            await send_answer(conn, run.thread_id, run.id, text, parts)
+            await send_answer(conn, run.thread_id, run.id, text, parts, draft)
             await history.record(conn, run.thread_id, [history.Entry(f"answer:{run.id}", None, text)])
         run.route = list(reply.route)
         await set_state(conn, run, "done")
+
+
+async def parts_of(pool: Pool, run: Run, written: str) -> tuple[str, list[str]]:
+    """The text as people may see it, whole and as messages. Drafts go through this as answers do."""
+    text = storable(written)
+    people = await _people_in(pool, run.thread_id) if "@" in text else []
+    return text, await split_answer(text, people=people)
 
 
 async def offer_help(conn: Connection, run: Run) -> None:

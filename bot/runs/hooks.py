@@ -18,7 +18,7 @@ from graph.config.schema import Limits
 from graph.errors import Halt
 from graph.text import storable
 from graph.thread.files import StoredFile
-from graph.turn import Action, Settled, Step
+from graph.turn import Action, Follow, Settled, Step
 
 
 class RequestGrew(Halt):
@@ -37,6 +37,7 @@ class BotHooks:
     limits: Limits
     proposed_calls: set[str]
     steps: StepLog
+    follow: Follow | None = None
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def report(self, step: Step) -> None:

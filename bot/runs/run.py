@@ -19,6 +19,8 @@ class Rights(BaseModel):
     asker: Asker
     private_tools: bool
     setting: str = ""
+    has_session: bool = False
+    """Whether Slack's agent view shows the run's status."""
 
 
 class Run(BaseModel):
@@ -43,6 +45,8 @@ class Run(BaseModel):
     """Set if a routine or a watch made the request, so that nobody is present."""
     is_resumed: bool = False
     """Taken up again after a pause or an interruption. Not stored."""
+    has_drafts: bool = False
+    """Part of an answer has been shown since the run was last taken up. Not stored."""
 
     @property
     def thread(self) -> ThreadKey:

@@ -20,6 +20,7 @@ from bot.runs import endings
 from bot.runs.admission import Admission
 from bot.runs.checkpoints import LeanSaver
 from bot.runs.deletions import erase_deleted
+from bot.runs.drafts import Drafts
 from bot.runs.fairness import Fairness
 from bot.runs.hooks import BotHooks, NeedsApproval, RequestGrew
 from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, steps_of
@@ -140,8 +141,13 @@ class Runner:
 
     async def _take_turn(self, lease: RunLease, run: Run, rights: Rights) -> None:
         turn, saver = await self._turn(run, rights), LeanSaver(lease)
+        hooks, drafts = await self._hooks(lease, run), Drafts(lease, run, self.directory)
+        # Nobody is waiting for a routine or a watch, and a routine may turn out to have nothing to say.
+        if self.config.slack.stream and not run.origin:
+            hooks.follow = drafts.follow
         try:
-            result = await self.team.take_turn(turn, await self._hooks(lease, run), saver, self.control)
+            async with drafts:
+                result = await self.team.take_turn(turn, hooks, saver, self.control)
         except RequestGrew:
             async with lease.transaction() as conn:
                 await take_sequel(conn, run, self.config.limits.series_gap)
@@ -153,7 +159,7 @@ class Runner:
             if self.control.drain_requested and not isinstance(result, Answer):
                 raise GraphDrained
             if isinstance(result, Answer):
-                await endings.answer(lease, run, result)
+                await endings.answer(lease, run, result, drafts.current)
             else:
                 async with lease.transaction() as conn:
                     await set_state(conn, run, "paused")

@@ -6,11 +6,13 @@ running ⇄ paused, and from either to done, failed, stopped, deferred or refuse
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.database.threads import raise_epoch
+from bot.delivery.answers import end_drafts
 from bot.delivery.outbox import show
 from bot.notices import RunState
 from bot.queue.jobs import wake
 from bot.runs.checkpoints import delete_checkpoints
 from bot.runs.run import CARD_DETAIL_CHARS, Run, steps_of
+from bot.runs.sessions import show_session
 from bot.runs.work_log import log_work
 from graph.thread.postgres import Connection
 
@@ -67,6 +69,9 @@ async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: 
     if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):  # a direct reply has no card
         await show(conn, run.thread_id, *run.card(steps))
         await log_work(conn, run.thread_id, run.id, state, steps)
+    if run.has_drafts or state != "done":
+        await end_drafts(conn, run.thread_id, run.id, was_stopped=stopped_by is not None)
+    await show_session(conn, run)
     if not run.is_open:
         await delete_checkpoints(conn, run.checkpoint_thread)
     if reason := _WHY_CARDS_CLOSE.get(state):
@@ -78,6 +83,7 @@ async def save_request(conn: Connection, run: Run) -> None:
         "UPDATE runs SET request = %s, rights = %s WHERE id = %s",
         [run.request, run.rights and run.rights.model_dump_json(), run.id],
     )
+    await show_session(conn, run)
 
 
 async def extend_request(conn: Connection, run: Run, refs: list[str]) -> None:

@@ -21,6 +21,7 @@ from bot.intake.app import build_app
 from bot.intake.catch_up import ThreadReader
 from bot.intake.inbox import Inbox
 from bot.intake.socket_mode import socket_mode
+from bot.interactions.agent_view import AgentView
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
 from bot.queue.activity import seldom_when_idle
@@ -87,6 +88,9 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
             inbox,
             [
                 Clicks(client, decisions, controls).listen,
+                AgentView(
+                    client, identity, config, team, controls
+                ).listen,  # before Home, which takes any tab
                 Home(pool, config, client, identity, directory).listen,
             ],
             on_failure=reader.suspects_a_gap.set,

@@ -6,9 +6,11 @@ import unicodedata
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from bot.slack.client import AGENT_SCOPE
 from graph.errors import SetupError
 
 DEFAULT_NAME = "Tower"
+_DESCRIPTION = "A team of AI agents that works in your threads, and asks before anything risky."
 _LONGEST_NAME = 35
 _EVENTS_PATH = "/slack/events"
 
@@ -40,20 +42,23 @@ EVENTS = (
     "message.im",
     "message.mpim",
 )
+# A subscription to the first makes Slack say what a person is viewing, and the second shows its stop button.
+AGENT_EVENTS = ("app_context_changed", "agent_session_stopped")
 
 
-def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> dict[str, Any]:
+def build_manifest(
+    name: str = DEFAULT_NAME, public_url: str | None = None, *, agent: bool = False
+) -> dict[str, Any]:
     """For Socket Mode, or for HTTP mode given the address at which Slack can reach the bot."""
     name = name.strip().removeprefix("@")
     if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
         raise SetupError(f"--name must be one line of 1 to {_LONGEST_NAME} characters, Slack's limit.")
     request_url = {} if public_url is None else {"request_url": _request_url(public_url)}
-    return {
+    manifest: dict[str, Any] = {
         "display_information": {
             "name": name,
-            "description": "A team of AI agents that works in your threads, and asks before anything risky.",
+            "description": _DESCRIPTION,
         },
-        # Slack's agent features stay off, because they lock guests out.
         "features": {
             "bot_user": {"display_name": _display_name(name), "always_online": True},
             "app_home": {
@@ -71,6 +76,11 @@ def build_manifest(name: str = DEFAULT_NAME, public_url: str | None = None) -> d
             "token_rotation_enabled": False,
         },
     }
+    if agent:  # Only on request, because it locks guests out.
+        manifest["features"]["agent_view"] = {"agent_description": _DESCRIPTION}
+        manifest["oauth_config"]["scopes"]["bot"].append(AGENT_SCOPE)
+        manifest["settings"]["event_subscriptions"]["bot_events"] += AGENT_EVENTS
+    return manifest
 
 
 def creation_link(manifest: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from graph.errors import SetupError
 
 T = TypeVar("T")
 
+AGENT_SCOPE = "assistant:write"
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _RATE_LIMITED = {"ratelimited", "rate_limited"}
 _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
@@ -113,6 +114,8 @@ class Identity:
     user_id: str
     bot_id: str
     url: str
+    is_agent: bool = False
+    """The app has Slack's agent view, as its scopes show."""
 
     def wrote(self, message: dict[str, Any]) -> bool:
         return message.get("user") == self.user_id or message.get("bot_id") == self.bot_id
@@ -132,4 +135,8 @@ async def identify(client: SlackClient) -> Identity:
             "Copy it again from the app's OAuth & Permissions page."
         ) from None
     url = reply.get("url", "https://slack.com/")
-    return Identity(reply["team_id"], reply["enterprise_id"], reply["user_id"], reply["bot_id"], url)
+    headers = {name.lower(): value for name, value in reply.headers.items()}
+    is_agent = AGENT_SCOPE in headers.get("x-oauth-scopes", "")
+    return Identity(
+        reply["team_id"], reply["enterprise_id"], reply["user_id"], reply["bot_id"], url, is_agent
+    )

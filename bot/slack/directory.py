@@ -32,6 +32,8 @@ class Person:
     is_deactivated: bool = False
     email: str | None = None
     """Slack gives it only to an app that has the users:read.email scope."""
+    team: str | None = None
+    """The person's own workspace, if it is not this one."""
 
     @property
     def is_full_member(self) -> bool:
@@ -164,4 +166,5 @@ class Directory:
             is_bot=bool(user.get("is_bot")) or user["id"] in SYSTEM_USERS,
             is_deactivated=bool(user.get("deleted")),
             email=profile.get("email") or None,
+            team=None if is_at_home else user.get("team_id"),
         )

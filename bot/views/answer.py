@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.notices import AnswerPart
+from bot.notices import AnswerPart, Draft
 from bot.views.blocks import (
     Block,
     Button,
@@ -20,6 +20,7 @@ from bot.views.pings import defuse, restore
 from graph.text import shorten
 
 NOTIFICATION_CHARS = 300
+_STOPPED = "Stopped before the end of this answer."
 
 
 def answer(part: AnswerPart, late_files: Sequence[str]) -> Message:
@@ -30,6 +31,12 @@ def answer(part: AnswerPart, late_files: Sequence[str]) -> Message:
         blocks.append(_thumbs(part.run_id))
     excerpt = notification(plain_excerpt(part.markdown, NOTIFICATION_CHARS))
     return {"text": excerpt or "An answer", "blocks": blocks}
+
+
+def stopped_answer(draft: Draft, *, is_plain: bool = False) -> Message:
+    if is_plain:
+        return {"text": escape(f"{draft.markdown}\n\n{_STOPPED}"), "blocks": []}
+    return {"text": _STOPPED, "blocks": [*_markdown_and_code(draft.markdown), literal(_STOPPED)]}
 
 
 def plain_answer(part: AnswerPart, late_files: Sequence[str]) -> Message:

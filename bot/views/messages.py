@@ -6,6 +6,7 @@ from bot.notices import (
     AnswerPart,
     ApprovalCard,
     ApproverCall,
+    Draft,
     Help,
     Progress,
     StatusMessage,
@@ -16,7 +17,7 @@ from bot.notices.approval import ALLOWANCE
 from bot.notices.routine import RoutinePaused, RoutineRun
 from bot.slack.thread_ids import ThreadKey
 from bot.views import routines
-from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer
+from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer, stopped_answer
 from bot.views.approval_card import approval_card
 from bot.views.blocks import (
     Button,
@@ -54,6 +55,8 @@ def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
             return approval_card(notice.approval)
         case AnswerPart():
             return answer(notice, late_files)
+        case Draft():
+            return stopped_answer(notice)
         case StatusMessage():
             return _status(notice)
         case Help():
@@ -73,6 +76,8 @@ def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
             return approval_card(notice.approval, is_compact=True)
         case AnswerPart():
             return plain_answer(notice, late_files)
+        case Draft():
+            return stopped_answer(notice, is_plain=True)
         case StatusMessage():
             return {"text": notification(shorten(notice.text, _STATUS_CHARS // 2)), "blocks": []}
         case Help():

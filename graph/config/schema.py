@@ -203,6 +203,10 @@ class AccessConfig(Section):
     """Where databases and MCP tools are on although they are off there by default."""
 
 
+class SlackConfig(Section):
+    stream: bool = True
+
+
 class Limits(Section):
     max_delegations: PositiveInt = 8
     max_steps: PositiveInt = 20
@@ -232,6 +236,7 @@ class Config(Section):
     channels: dict[str, ChannelConfig] = {}
     watches: dict[str, WatchConfig] = {}
     access: AccessConfig = AccessConfig()
+    slack: SlackConfig = SlackConfig()
     limits: Limits = Limits()
 
     def channel(self, channel_id: str) -> ChannelConfig:

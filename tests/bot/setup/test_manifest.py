@@ -17,6 +17,11 @@ HISTORY, READ = [f"{kind}:history" for kind in KINDS], [f"{kind}:read" for kind 
 
 # From Slack's reference. A method or event that is missing here fails the tests until it is looked up.
 METHOD_SCOPES = {
+    "agents_sessions_setStatus": ["chat:write"],
+    "assistant_threads_setSuggestedPrompts": ["assistant:write"],
+    "chat_appendStream": ["chat:write"],
+    "chat_startStream": ["chat:write"],
+    "chat_stopStream": ["chat:write"],
     "apps_connections_open": [],
     "auth_test": [],
     "chat_delete": ["chat:write"],
@@ -40,6 +45,7 @@ METHOD_SCOPES = {
     "views_update": [],
 }
 EVENT_SCOPES = {
+    "agent_session_stopped": [],
     "app_home_opened": [],
     "app_mention": ["app_mentions:read"],
     "file_deleted": ["files:read"],
@@ -69,16 +75,22 @@ def events_handled():
 
 
 def test_the_events_are_exactly_those_that_the_code_handles():
-    assert set(EVENTS) == events_handled()
+    assert {*EVENTS, "agent_session_stopped"} == events_handled()
 
 
 def test_the_scopes_are_exactly_those_that_the_code_needs():
     needs = [METHOD_SCOPES[name] for name in methods_used()] + [EVENT_SCOPES[e] for e in events_handled()]
-    assert set(SCOPES) == {scope for scopes in needs for scope in scopes}
+    assert {*SCOPES, "assistant:write"} == {scope for scopes in needs for scope in scopes}
 
 
 def test_the_committed_manifest_is_what_the_command_prints():
     assert CliRunner().invoke(app, ["manifest"]).stdout == (ROOT / "manifest.json").read_text()
+
+
+def test_the_agent_view_is_only_there_on_request():
+    plain, agent = (CliRunner().invoke(app, ["manifest", *flags]).stdout for flags in ([], ["--agent"]))
+    for word in ("agent_view", "assistant:write", "agent_session_stopped", "app_context_changed"):
+        assert (word in plain, word in agent) == (False, True)
 
 
 def test_the_link_carries_the_printed_manifest():
