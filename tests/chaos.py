@@ -1,4 +1,4 @@
-"""A seeded chaos run: `python -m tests.chaos`. It exits with 1 unless all four counts are 0.
+"""A seeded chaos run: `python -m tests.chaos`. It exits with 1 unless all its counts are 0.
 
 Sample people talk to several real `threadtower serve` processes while faults strike at random.
 The seed fixes the script of messages and faults; how they interleave is up to the machine.
@@ -24,13 +24,17 @@ from bot.database.embedded import embedded_postgres
 from bot.playground.slack import Unacknowledged
 from tests.support import model
 from tests.support.waiting import eventually
-from tests.support.world import kind_of, open_world
+from tests.support.world import kind_of, open_world, text_of
 
 CONFIG = '[model]\ntimeout = "4s"\n[limits]\ntakeover_after = "3s"\n'
 FREEZE_SECONDS = 5
 LARGE_FILE_BYTES = 20 * 2**20
 TOKEN = re.compile(r"\bm\d+\b")
+# Between the first words of an answer and its last, so that it is streamed.
+WRITING_SECONDS = 2.4
+WHOLE_ANSWER = re.compile(r"Answering( m\d+)+ in full\.")
 MODEL_FAULTS = [
+    model.failing_midway("Never mind ", 1.5, "this "),
     model.status(429),
     model.status(500),
     model.cut(),
@@ -76,7 +80,10 @@ class Chaos:
             )
         elif call.agent == "data_agent" and "run_sql" not in call.used:
             return model.use("run_sql", sql="SELECT 6 * 7")
-        return f"Answering {' '.join(tokens)}" if call.agent == "main" else "Fine."
+        if call.agent != "main":
+            return "Fine."
+        pause = WRITING_SECONDS / 2 if int(tokens[0][1:]) % 3 == 0 else 0
+        return model.slowly("Answering ", pause, " ".join(tokens) + " ", pause, "in full.")
 
     # The people
 
@@ -146,6 +153,7 @@ class Chaos:
             *(self.kill, self.freeze, self.roll, self.crash_postgres, self.drop_connections),
             *(self.upset_slack, self.upset_model, self.silence_sockets, self.lose_events),
             *(self.fail_with_http_200, self.spoil_posts, self.share_large_files, self.noisy_neighbour),
+            self.upset_streams,
         ]
         while self.is_talking or len(self.faults) < len(kinds):
             for fault in dice.sample(kinds, len(kinds)):
@@ -200,6 +208,13 @@ class Chaos:
         self.slack.fail("chat.postMessage", status=429, times=2)
         self.slack.fail("*", status=503, times=10)
 
+    async def upset_streams(self, _):
+        for method in ("chat.startStream", "chat.appendStream", "chat.stopStream"):
+            self.slack.fail(method, drop_after_accepting=True, times=2)
+            self.slack.fail(method, status=429)
+        for post in self.posts():
+            self.slack.end_stream(post, "errored")  # as Slack does after five minutes
+
     async def fail_with_http_200(self, _):
         for error in ("rate_limited", "org_login_required", "fatal_error", "never_seen_before"):
             self.slack.fail("chat.postMessage", error=error)
@@ -213,7 +228,8 @@ class Chaos:
             def is_spoilt(post, token=token, spoils_text=spoils_text):
                 return token in post["text"] and (spoils_text or post["blocks"])
 
-            self.slack.fail("chat.postMessage", error="internal_error", matching=is_spoilt, times=None)
+            for method in ("chat.postMessage", "chat.update"):
+                self.slack.fail(method, error="internal_error", matching=is_spoilt, times=None)
             await self.send(token, f"about {token}", self.people[0], self.channels[0])
 
     async def share_large_files(self, _):
@@ -239,6 +255,15 @@ class Chaos:
         await self.slack.events.refresh_sockets(grace=1)
 
     # The tally
+
+    def posts(self):
+        return [post for root in self.roots for post in root.replies]
+
+    def is_garbled(self, post):
+        """Whether a stream, or an answer, holds less or more than one whole answer."""
+        if kind_of(post) != "answer":
+            return post.streaming_state is not None
+        return not (WHOLE_ANSWER.fullmatch(text_of(post)) or "Stopped early" in text_of(post))
 
     def emails(self):
         return Counter(email["Subject"] for email in self.world.mail.messages)
@@ -271,6 +296,8 @@ class Chaos:
             "repeated answers": sum(count - 1 for count in answers.values()),
             "repeated actions": sum(count - 1 for count in emails.values()),
             "unapproved actions": sum(token not in self.approved for token in emails),
+            "partial or doubled text": sum(map(self.is_garbled, self.posts())),
+            "streams left open": sum(post.is_streaming for post in self.posts()),
         }
 
     async def run(self, *, replicas, messages, approvals, fault_gap, patience):
@@ -290,7 +317,7 @@ class Chaos:
         return self.counts()
 
     def summary(self):
-        posts = [post for root in self.roots for post in root.replies]
+        posts = self.posts()
         cards = [post for post in posts if kind_of(post) == "approval"]
         return {
             "messages": len(self.asked),
@@ -300,7 +327,8 @@ class Chaos:
             "outcomes unknown": sum("Outcome unknown." in card.shown.splitlines()[-1] for card in cards),
             "answers cut short": sum(len(self.cut_short(root)) for root in self.roots),
             "failed runs retried": sum("(Retried.)" in post.shown for post in posts),
-            "duplicate posts deleted": len(self.slack.calls_to("chat.delete")),
+            "answers streamed": sum(post.streaming_state is not None for post in posts),
+            "copies and drafts deleted": len(self.slack.calls_to("chat.delete")),
             "cards left working": sum(bool({"Stop", "Approve"} & {*post.buttons}) for post in posts),
             "faults": dict(self.faults),
         }
@@ -323,7 +351,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="threadtower-chaos-"))
     counts, summary = asyncio.run(run_chaos(folder, pace=0.25, fault_gap=1.5, patience=600, **options))
     for name, value in (summary | {"seconds": round(time.monotonic() - began)} | counts).items():
-        print(f"{name:24} {value}")
+        print(f"{name:26} {value}")
     print(f"The replicas' logs and the database are in {folder}")
     sys.exit(any(counts.values()))
 

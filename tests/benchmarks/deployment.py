@@ -168,8 +168,8 @@ def _total(processes, read):
 
 
 @asynccontextmanager
-async def deployed(command, postgres_url, job=None, *, replicas=1):
-    """Start a bot in Socket Mode with its default settings, and wait until every replica is connected."""
+async def deployed(command, postgres_url, job=None, *, replicas=1, config=""):
+    """Start a bot in Socket Mode with `config` as its tower.toml, and wait until every replica connects."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadtower-bench-")))
         database_url = stack.enter_context(new_database(postgres_url))
@@ -191,6 +191,7 @@ async def deployed(command, postgres_url, job=None, *, replicas=1):
             "TOWER_HOST": "127.0.0.1",
             "TOWER_PORT": "0",
         }
+        (folder / "tower.toml").write_text(config)
         for number in range(replicas):
             own = {**environment, "TOWER_DATA_DIR": str(folder / f"data-{number}")}
             process = await asyncio.create_subprocess_exec(

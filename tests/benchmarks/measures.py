@@ -50,10 +50,10 @@ _CARD_HEAD_START_SECONDS = 2
 
 async def new_thread(postgres_url, sizes):
     async with _warm(postgres_url, sizes, OURS, BASELINE) as bots:
-        before = [await _Usage.of(bot) for bot in bots]
-        turns = await _take_turns(bots, sizes.new_threads)
+        before = [await Usage.of(bot) for bot in bots]
+        turns = await take_turns(bots, sizes.new_threads)
         used = [await usage.per(sizes.new_threads) for usage in before]
-        before = [await _Usage.of(bot) for bot in bots]
+        before = [await Usage.of(bot) for bot in bots]
         await asyncio.sleep(_IDLE_SECONDS)
         idle = [await usage.per(_IDLE_SECONDS) for usage in before]
     signs = [median(_first_sign(bot, turn) for turn in turns[bot]) for bot in bots]
@@ -70,9 +70,9 @@ async def new_thread(postgres_url, sizes):
 
 async def attached_file(postgres_url, sizes):
     async with deployed(OURS, postgres_url, Job(FILE_QUERY)) as bot:
-        await _take_turns([bot], sizes.warm_up, with_file=True)
-        before = await _Usage.of(bot)
-        turns = await _take_turns([bot], sizes.new_threads, with_file=True)
+        await take_turns([bot], sizes.warm_up, with_file=True)
+        before = await Usage.of(bot)
+        turns = await take_turns([bot], sizes.new_threads, with_file=True)
         used = await before.per(sizes.new_threads)
     answer = median(turn.answered_at - turn.asked_at for turn in turns[bot])
     return [
@@ -201,11 +201,11 @@ async def _warm(postgres_url, sizes, *commands, replicas=1):
             await stack.enter_async_context(deployed(command, postgres_url, replicas=replicas))
             for command in commands
         ]
-        await _take_turns(bots, sizes.warm_up * replicas)
+        await take_turns(bots, sizes.warm_up * replicas)
         yield bots
 
 
-async def _take_turns(bots, count, **how):
+async def take_turns(bots, count, **how):
     turns = {bot: [] for bot in bots}
     for _ in range(count):
         for bot in bots:
@@ -217,7 +217,7 @@ async def _take_turns(bots, count, **how):
 
 
 @dataclass(frozen=True)
-class _Usage:
+class Usage:
     bot: object
     cpu: float
     postgres_cpu: float
@@ -233,7 +233,7 @@ class _Usage:
         """What has been used since this reading, shared among `count` turns or seconds."""
         now = await self.of(self.bot)
         names = ("cpu", "postgres_cpu", "sent", "model_calls")
-        return _Usage(self.bot, *((getattr(now, name) - getattr(self, name)) / count for name in names))
+        return Usage(self.bot, *((getattr(now, name) - getattr(self, name)) / count for name in names))
 
 
 class _Thread:
@@ -251,7 +251,7 @@ class _Thread:
                 await bot.settled()
         for bot, turns in self._turns.items():
             await bot.settled(turns[-1:], quiet=1)
-        return [await _Usage.of(bot) for bot in self._turns]
+        return [await Usage.of(bot) for bot in self._turns]
 
 
 async def _bursts(bots, sizes):

@@ -10,4 +10,5 @@ async def test_a_short_chaos_run_loses_and_repeats_nothing(tmp_path):
     )
     assert set(counts.values()) == {0}, (counts, summary)
     assert summary["emails sent"] == summary["emails wanted"] > 0
+    assert summary["answers streamed"] > 0
     assert summary["cards left working"] == 0
