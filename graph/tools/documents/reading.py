@@ -1,4 +1,4 @@
-"""`read_document`: a file is parsed once, in a separate process, then read by page, searched or read whole."""
+"""`read_document`: a file is parsed once, in a worker, and then paged, searched or read whole."""
 
 import fcntl
 from dataclasses import dataclass

@@ -159,7 +159,7 @@ async def test_images_reach_specialists_until_the_model_refuses_them(office, fil
             return status(400, "image_url is only supported by certain models.")
         return f"{len(call.images)} seen, told: {'cannot see' in call.prompt}"
 
-    await files.add("screenshot.png", png())
+    await files.add("screenshot.png", png(), source="F1")
     await office.open(script)
     assert (await office.ask()).text == "1 seen, told: False"
 
