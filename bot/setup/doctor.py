@@ -15,7 +15,7 @@ from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from graph.config.loading import DEFAULT_PATH, load_config
 from graph.config.roster import build_roster
-from graph.config.schema import Config
+from graph.config.schema import Config, DatabaseConfig
 from graph.errors import SetupError
 from graph.text.secrets import redact
 from graph.tools.databases import check_database
@@ -79,7 +79,7 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
             return
         yield Finding("Config", True, _describe(config, settings))
         for name, source in config.databases.items():
-            yield await _run("Data", partial(_check_data, name, source.url_env))
+            yield await _run("Data", partial(_check_data, name, source))
         for name in config.mcp:
             yield await _run("MCP", partial(_check_mcp, toolbox, name))
     for model in distinct_models(config, settings.for_team()):
@@ -146,14 +146,14 @@ async def _check_sandbox() -> str:
     return sandbox.name
 
 
-async def _check_data(name: str, url_env: str) -> str:
-    await check_database(name, url_env)
-    if (url := os.environ[url_env].strip()).startswith(("postgres", "host=", "dbname=")):
+async def _check_data(name: str, source: DatabaseConfig) -> str:
+    await check_database(name, source)
+    if (url := os.environ[source.url_env].strip()).startswith(("postgres", "host=", "dbname=")):
         async with await connect(url) as conn:
             if (await conn.execute(_IS_ADMINISTRATOR)).rowcount:
                 raise Caution(
                     f"The role for the database {name} can administer the server, as a master user does: "
-                    f"put a role in {url_env} that has only the tables it needs."
+                    f"put a role in {source.url_env} that has only the tables it needs."
                 )
     return f"the database {name} answers, and its role is no superuser"
 

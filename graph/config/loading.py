@@ -27,16 +27,16 @@ def load_config(path: Path | None) -> Config:
         raise SetupError(f"Cannot read the config {path}: {error.strerror}. Check TOWER_CONFIG.") from error
     try:
         is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As Windows PowerShell writes it.
-        return parse_config(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        return parse_config(content.decode("utf-16" if is_utf16 else "utf-8-sig"), path.parent)
     except UnicodeDecodeError as error:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SetupError as error:
         raise SetupError(f"{path}: {error}") from error
 
 
-def parse_config(text: str) -> Config:
+def parse_config(text: str, folder: Path | None = None) -> Config:
     try:
-        config = Config.model_validate(tomllib.loads(text))
+        config = Config.model_validate(tomllib.loads(text), context=folder)
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"This is not valid TOML: {error}.") from error
     except ValidationError as error:

@@ -22,7 +22,10 @@ BUILT_IN_AGENTS = {
         tools=("run_python",),
     ),
     "data_agent": AgentConfig(
-        description="Data: queries CSV files, spreadsheets and databases, and makes charts.",
+        description=(
+            "Data: queries CSV files, spreadsheets and databases, makes charts and workbooks,"
+            " and knows the thread's earlier SQL."
+        ),
         prompt=prompt("data_agent"),
         tools=("run_sql", "make_chart", "export_table", "query_database", "execute_sql"),
     ),

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -15,6 +16,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
+    ValidationInfo,
 )
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -43,6 +45,14 @@ def _exact_domain(domain: str) -> str:
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Variable = Annotated[str, AfterValidator(_variable_name)]
 Domain = Annotated[str, AfterValidator(_exact_domain)]
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).absolute()
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+"""A relative path starts at the folder of the config file."""
 
 
 class Section(BaseModel):
@@ -121,6 +131,7 @@ class DatabaseConfig(Section):
     url_env: Variable
     description: str = ""
     writable: bool = False
+    definitions: ConfigPath | None = None
 
 
 class McpConfig(Section):

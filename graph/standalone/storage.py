@@ -1,8 +1,8 @@
-"""A thread's files and notes in a LangGraph store, where there is no Postgres."""
+"""A thread's files, queries and notes in a LangGraph store, where there is no Postgres."""
 
 import base64
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import IO
 
 from langgraph.store.base import BaseStore
@@ -11,6 +11,7 @@ from graph.errors import ToolError
 from graph.text.framing import Quote
 from graph.thread.files import FileStart, StoredFile, ThreadFiles, free_name
 from graph.thread.notes import Found, ThreadNotes, search_words
+from graph.thread.queries import SHOWN_QUERIES, QueryLog
 
 _MOST_ITEMS = 1000
 
@@ -20,13 +21,18 @@ class StoreFiles(ThreadFiles):
         object.__setattr__(self, "thread_id", thread_id)
         self.store = store
 
+    @property
+    def queries(self) -> QueryLog:
+        return StoreQueries(self.store, self.thread_id)
+
     async def add_stream(self, name: str, stream: IO[bytes], *, source: str | None = None) -> StoredFile:
         stream.seek(0)
         content, files = stream.read(), await self.all()
         digest = hashlib.sha256(content).hexdigest()
         if known := await self.from_source(source := source or f"{digest}:{name}"):
             return known
-        file = StoredFile(len(files), free_name(name, {file.name for file in files}), len(content), digest)
+        number = files[-1].id + 1 if files else 0
+        file = StoredFile(number, free_name(name, {file.name for file in files}), len(content), digest)
         await self.store.aput(
             (self.thread_id, "contents"), digest, {"data": base64.b64encode(content).decode()}
         )
@@ -53,6 +59,29 @@ class StoreFiles(ThreadFiles):
     async def chunks(self, file: StoredFile) -> AsyncIterator[bytes]:
         if item := await self.store.aget((self.thread_id, "contents"), file.sha256):
             yield base64.b64decode(item.value["data"])
+
+
+class StoreQueries(QueryLog):
+    def __init__(self, store: BaseStore, thread_id: str) -> None:
+        object.__setattr__(self, "thread_id", thread_id)
+        self._store = store
+
+    async def declare_saved(self, name: str, sha256: str, columns: dict[str, str]) -> None:
+        for file in await self._store.asearch((self.thread_id, "files"), filter={"name": name}):
+            await self._store.adelete(file.namespace, file.key)
+        await self._store.aput((self.thread_id, "saved"), name, columns)
+
+    async def saved(self) -> dict[str, dict[str, str]]:
+        items = await self._store.asearch((self.thread_id, "saved"), limit=_MOST_ITEMS)
+        return {item.key: item.value for item in items}
+
+    async def _add(self, query: dict[str, str], file_ids: Collection[int]) -> None:
+        await self._store.aput((self.thread_id, "queries"), query["database"] + query["sql"], query)
+
+    async def _latest(self, of_databases: bool) -> list[dict[str, str]]:
+        items = await self._store.asearch((self.thread_id, "queries"), limit=_MOST_ITEMS)
+        items.sort(key=lambda item: item.updated_at, reverse=True)
+        return [item.value for item in items if bool(item.value["database"]) == of_databases][:SHOWN_QUERIES]
 
 
 class StoreNotes(ThreadNotes):

@@ -12,6 +12,7 @@ from typing import IO
 from graph.errors import ToolError
 from graph.text import storable
 from graph.thread.postgres import Connection, Pool
+from graph.thread.queries import QueryLog
 from graph.turn import StoredFile as StoredFile
 
 MAX_FILE_BYTES = 100 * 1024 * 1024
@@ -39,6 +40,10 @@ class FileStart:
 class ThreadFiles:
     pool: Pool
     thread_id: str
+
+    @property
+    def queries(self) -> QueryLog:
+        return QueryLog(self.pool, self.thread_id)
 
     async def add(self, name: str, content: bytes, *, source: str | None = None) -> StoredFile:
         """Store a file. The same `source` again, or with none the same name and content, adds nothing."""

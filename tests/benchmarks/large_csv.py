@@ -45,8 +45,9 @@ class Trial:
     memory: int
 
 
-def orders(megabytes, footer=""):
+def orders(megabytes, has_total=False):
     chance, lines, size, quantities = random.Random(1), ["id,day,region,product,quantity,price,note\n"], 0, []
+    total = 0
     while size < megabytes * 1e6:
         region, quantity = chance.choice(REGIONS), chance.randint(1, 99)
         lines.append(
@@ -54,8 +55,9 @@ def orders(megabytes, footer=""):
             f"item {chance.randint(1, 5_000)},{quantity},{chance.random() * 1_000:.2f},"
             f'"sample, note {chance.randint(1, 10**6)}"\n'
         )
-        size += len(lines[-1])
+        size, total = size + len(lines[-1]), total + quantity
         quantities += [quantity] * (region == "West")
+    footer = f"Grand total,,,,{total},,\n" * has_total
     return Orders(("".join(lines) + footer).encode(), f"| West | {len(quantities)} | {sum(quantities)} |")
 
 
@@ -139,13 +141,21 @@ async def measure(bench, folder):
     for name, small, large in zip(("Time", "Memory"), by_size[least], by_size[most], strict=True):
         figures.append(Figure(f"{name}, {most} MB over {least} MB", "x", large / small, at_most=most / least))
     cold = statistics.median([(await bench.trial(file, warm=False)).first for _ in range(3)])
-    untidy = await bench.trial(orders(most, footer="Grand total,,,,,,\n"))
+    with_total = orders(most, has_total=True)
+    untidy = [await bench.trial(with_total) for _ in range(REPEATS)]
+    with_total_seconds = statistics.median(trial.first for trial in untidy)
     alone, meanwhile = await bench.neighbour(file)
     return [
         *figures,
         Figure(f"{most} MB: first query, starting a worker too", "s", cold, baseline),
-        Figure(f"{most} MB with a totals row: first query", "s", untidy.first, baseline),
-        Figure(f"{most} MB with a totals row: peak memory", "MB", untidy.memory),
+        Figure(
+            f"{most} MB with a totals row: first query, over the tidy file's",
+            "s",
+            with_total_seconds,
+            first,
+            3,
+        ),
+        Figure(f"{most} MB with a totals row: peak memory", "MB", max(trial.memory for trial in untidy)),
         Figure("Another thread's query, alone: median", "ms", statistics.median(alone)),
         Figure("Another thread's query, meanwhile: median", "ms", statistics.median(meanwhile)),
         Figure("Another thread's query, meanwhile: slowest", "ms", max(meanwhile), at_most=0.5),

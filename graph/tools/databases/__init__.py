@@ -1,4 +1,4 @@
-"""The Postgres databases that the config names."""
+"""The databases that the config names."""
 
 from graph.tools.databases.tools import check_database, database_tools
 

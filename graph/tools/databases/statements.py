@@ -24,20 +24,22 @@ class Write:
     """As SQL names it."""
     count_sql: str
     """A query for the number of rows that `sql` would touch."""
+    rows_sql: str | None = None
+    """A query for those rows, if they exist already."""
     touches_every_row: bool = False
     may_update_instead: bool = False
 
 
-def parse_select(sql: str) -> str:
-    """The query, without its semicolon."""
-    sql, statement, _ = _parse(sql)
+def parse_select(sql: str, dialect: str) -> tuple[str, set[str]]:
+    """The query without its semicolon, and the names of its tables in lower case."""
+    sql, statement, _ = _parse(sql, dialect)
     if not isinstance(statement, exp.Query | exp.Values) or statement.find(exp.DML, exp.Into, exp.Lock):
         _refuse("Only a SELECT that changes and locks nothing is allowed.")
-    return sql
+    return sql, {table.name.lower() for table in statement.find_all(exp.Table)}
 
 
 def parse_write(sql: str) -> Write:
-    sql, statement, tokens = _parse(sql)
+    sql, statement, tokens = _parse(sql, "postgres")
     if not isinstance(statement, exp.Insert | exp.Update | exp.Delete):
         _refuse("Only INSERT, UPDATE and DELETE are allowed, since their rows can be counted beforehand.")
     if len(list(statement.find_all(exp.DML))) > 1:
@@ -66,8 +68,10 @@ def parse_write(sql: str) -> Write:
     if joined.text:
         # A row is changed once, however many rows it joins.
         test = f"EXISTS (SELECT FROM {joined.text}\nWHERE {test}\n)"
-    count_sql = f"{preamble.text}\nSELECT count(*) FROM {changed.text}\nWHERE {test}\n"
-    return Write(sql, statement.key, table, count_sql, touches_every_row=not condition.text)
+    count_sql, rows_sql = (
+        f"{preamble.text}\nSELECT {what} FROM {changed.text}\nWHERE {test}\n" for what in ("count(*)", "*")
+    )
+    return Write(sql, statement.key, table, count_sql, rows_sql, touches_every_row=not condition.text)
 
 
 def _insert(statement: exp.Insert, table: str, clauses: "_Clauses") -> Write:
@@ -129,23 +133,23 @@ class _Clauses:
         return indexes
 
 
-def _parse(sql: str) -> tuple[str, exp.Expr, list[Token]]:
+def _parse(sql: str, dialect: str) -> tuple[str, exp.Expr, list[Token]]:
     if "\0" in sql:
         _refuse("It holds a NUL character.")
     try:
-        tokens = sqlglot.tokenize(sql, "postgres")
+        tokens = sqlglot.tokenize(sql, dialect)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
             sql = sql[: tokens.pop().start]
         if not tokens or any(token.token_type == TokenType.SEMICOLON for token in tokens):
             _refuse("Send exactly one statement.")
-        return sql, sqlglot.parse_one(sql, "postgres"), tokens
+        return sql, sqlglot.parse_one(sql, dialect), tokens
     except ParseError as error:
         place = "".join(
             f" at line {fault['line']}, near {fault['highlight']!r}" for fault in error.errors[:1]
         )
-        _refuse(f"It could not be parsed as PostgreSQL{place}.")
+        _refuse(f"It could not be parsed in this database's dialect{place}.")
     except (SqlglotError, RecursionError):
-        _refuse("It could not be parsed as PostgreSQL. Check its quotation marks and brackets.")
+        _refuse("It could not be parsed. Check its quotation marks and brackets.")
 
 
 def _refuse(problem: str) -> NoReturn:

@@ -2,9 +2,9 @@
 
 import io
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import islice
 
-import chardetng_py
+import chardetng_py  # type: ignore[import-untyped]
 import webencodings
 
 _SAMPLE_LINES = 2_000
@@ -35,7 +35,7 @@ class Decoded:
 
 def decode(content: bytes) -> Decoded:
     # The detector takes a second for every few megabytes, and lines of ASCII tell it nothing.
-    sample = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(content)), _SAMPLE_LINES))
+    sample = b"".join(islice((line for line in io.BytesIO(content) if not line.isascii()), _SAMPLE_LINES))
     # The two libraries name Thai differently.
     label = chardetng_py.detect(sample, allow_utf8=True).replace("cp874", "windows-874")
     text, encoding = webencodings.decode(content, label)

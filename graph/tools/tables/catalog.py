@@ -18,38 +18,14 @@ from graph.tools.tool import ToolContext
 from graph.tools.workers.isolation import Caps, run_isolated
 
 _READABLE = {".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ""}
-_READABLE |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_READABLE |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".zip", ".gz", ".tar", ".tgz"}
 # Shared as data, so people should hear that they cannot be read. Other files may be another agent's.
-_UNSUPPORTED = {
-    ".zip",
-    ".gz",
-    ".bz2",
-    ".xz",
-    ".zst",
-    ".7z",
-    ".rar",
-    ".tar",
-    ".tgz",
-    ".numbers",
-    ".sav",
-    ".dta",
-}
-_UNSUPPORTED |= {
-    ".sas7bdat",
-    ".db",
-    ".sqlite",
-    ".duckdb",
-    ".mdb",
-    ".accdb",
-    ".avro",
-    ".orc",
-    ".feather",
-    ".pkl",
-}
+_UNSUPPORTED = {".bz2", ".xz", ".zst", ".7z", ".rar", ".numbers", ".sav", ".dta", ".pkl"}
+_UNSUPPORTED |= {".sas7bdat", ".db", ".sqlite", ".duckdb", ".mdb", ".accdb", ".avro", ".orc", ".feather"}
 _FORMATS = "CSV, TSV, Excel, JSON, JSON Lines or Parquet"
 _LIGHT_BYTES = 256 * 1024
 _RETRY_SECONDS = 600
-_BRIEF_CHARACTERS = 12_000
+_BRIEF_CHARACTERS = 16_000
 _LISTED_COLUMNS = 100
 _SAMPLED_COLUMNS = 30
 _LISTED_REMARKS = 12
@@ -74,7 +50,8 @@ class Table:
         lines = [self.heading(), "Columns: " + ", ".join(columns)]
         if self.parsed.sample:
             lines += ["First rows:", *(markdown_row(row[:_SAMPLED_COLUMNS]) for row in self.parsed.sample)]
-        return "\n".join([*lines, *_bullets([*self.warnings, *self.parsed.remarks.hints], 40)])
+        lines += _bullets([*dict.fromkeys(self.warnings + self.parsed.remarks.hints)], 60)
+        return "\n".join(lines + [f"{identifier(name)}: {note}" for name, note in self.parsed.notes.items()])
 
 
 @dataclass
@@ -112,7 +89,9 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
     files = await desk.files.all()
     erase_deleted(cache_dir, desk.files.thread_id, files)
     catalog = Catalog()
-    taken: set[str] = set()
+    results = await desk.files.queries.saved()
+    # A saved result has the name that it was promised, even if a sheet would have the same.
+    taken = {PurePosixPath(name).stem for name in results}
     for file in files:
         path = PurePosixPath(file.name)
         if path.suffix.lower() not in _READABLE | _UNSUPPORTED:
@@ -121,7 +100,7 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
         folder = file_folder(cache_dir, desk.files.thread_id, file)
         manifest = saved = Manifest.load(folder)
         if manifest is None or (manifest.retry_at and manifest.retry_at < time.time()):
-            manifest = await _read(cache_dir, desk, file, folder)
+            manifest = await _read(cache_dir, desk, file, folder, results.get(file.name))
         if notice := _notice(file, manifest):
             await desk.tell(f"table:{file.id}", notice)
             if manifest is not saved:
@@ -131,13 +110,18 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
         elif not manifest.tables:
             catalog.other_files.append(file.name)
         for table in manifest.tables:
-            name = claim(snake_case(f"{path.stem} {table.part}") or "data", taken)
+            stem = PurePosixPath(file.name.removesuffix(".gz")).stem
+            name = (
+                stem if file.name in results else claim(snake_case(f"{stem} {table.part}") or "data", taken)
+            )
             warnings = manifest.warnings + table.remarks.warnings
             catalog.tables.append(Table(name, file, folder / table.parquet, table, warnings))
     return catalog
 
 
-async def _read(cache_dir: Path, desk: ToolContext, file: StoredFile, folder: Path) -> Manifest:
+async def _read(
+    cache_dir: Path, desk: ToolContext, file: StoredFile, folder: Path, columns: dict[str, str] | None
+) -> Manifest:
     suffix = PurePosixPath(file.name).suffix.lower()
     if suffix in _UNSUPPORTED:
         manifest = Manifest(
@@ -151,10 +135,12 @@ async def _read(cache_dir: Path, desk: ToolContext, file: StoredFile, folder: Pa
         except ToolError as error:
             return Manifest(problem=str(error))
         try:
-            caps = Caps(heavy=file.size > _LIGHT_BYTES)
-            await run_isolated(
-                calls.read, source, file.name, cache_dir, what=f"Reading {file.name}", caps=caps
-            )
+            caps = Caps(heavy=file.size > _LIGHT_BYTES or suffix in (".zip", ".gz", ".tgz"))
+            what = f"Reading {file.name}"
+            if columns:
+                await run_isolated(calls.read_saved, source, columns, cache_dir, what=what, caps=caps)
+            else:
+                await run_isolated(calls.read, source, file.name, cache_dir, what=what, caps=caps)
             return Manifest.load(folder) or Manifest(problem=f"{file.name} was deleted from the thread.")
         except ToolError as error:
             sweep_scratch(cache_dir)

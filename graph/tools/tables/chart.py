@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
@@ -9,13 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from graph.errors import ToolError
+from graph.tools.results.table import MAX_ROWS, result_table
 from graph.tools.tables.fonts import FONT_FOLDERS, NEEDS_CJK_FONT, find_cjk_font
+from graph.tools.tables.formats import is_fraction, period_of, readable_name
 from graph.tools.tables.job import Made, Query
 from graph.tools.tables.query import NUMBER_TYPES, TIME_TYPES, as_text_except, open_query
 
 MAX_POINTS = 10_000
 MAX_CATEGORIES = 120
 MAX_SERIES = 20
+_FONT = "Liberation Sans"
+_AXIS_TITLE = {"titleFontSize": 14, "titleFontWeight": "normal", "titleColor": "#555", "titleLimit": 320}
+_DAY_MS = 86_400_000
+_LABELLED_BARS = 24
+_PERIODS = {"year": "%Y", "month": "%b %Y", "day": "%-d %b %Y", None: "%-d %b %H:%M"}
 Spec = dict[str, Any]
 
 
@@ -29,19 +37,25 @@ class Points:
     y_title: str
     series_title: str | None
     skipped: int
+    period: str | None
+    """If x is a time, the largest of year, month and day of which every x is the start."""
+    is_fraction: bool
+    table: str
 
     def distinct(self, field: str) -> list[Any]:
         return list(dict.fromkeys(point[field] for point in self.values))
 
 
-def draw_chart(query: Query, kind: str, title: str, font_folders: tuple[str, ...] = FONT_FOLDERS) -> Made:
+def draw_chart(
+    query: Query, kind: str, title: str, target: Path, font_folders: tuple[str, ...] = FONT_FOLDERS
+) -> Made:
     import vl_convert
 
     points = _points(query, kind)
     spec, warning = _spec(points, kind, title), None
     if NEEDS_CJK_FONT.search(json.dumps(spec, ensure_ascii=False)):
         if font := find_cjk_font(font_folders):
-            spec["config"]["font"] = font[0]
+            spec["config"]["font"] = f"{_FONT}, {font[0]}"
             _register(font[1].parent)
         else:
             warning = (
@@ -51,7 +65,8 @@ def draw_chart(query: Query, kind: str, title: str, font_folders: tuple[str, ...
     summary = f"It shows {points.y_title} by {points.x_title}, in {len(points.values):,} points."
     if points.skipped:
         summary += f" Points left out for an empty or infinite value: {points.skipped:,}."
-    return Made(vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]), summary, warning)
+    target.write_bytes(vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]))
+    return Made(f"{summary}\n\n{points.table}", warning)
 
 
 @cache
@@ -78,11 +93,13 @@ def _points(query: Query, kind: str) -> Points:
     x_type = "nominal"
     if kind in ("line", "area", "scatter") and types[0] in NUMBER_TYPES | TIME_TYPES:
         x_type = "temporal" if types[0] in TIME_TYPES else "quantitative"
+    period = period_of([row[0] for row in rows if row[0]]) if types[0] in TIME_TYPES else None
+    names, columns = list(map(readable_name, names)), names
     values = [
         {"x": x, "y": y, "series": _label(row[groups[0]]) if groups else names[measure]}
         for row in rows
         for measure in measures
-        if (x := _label(row[0]) if x_type == "nominal" else _position(row[0])) is not None
+        if (x := _label(row[0], period) if x_type == "nominal" else _position(row[0])) is not None
         and (y := _position(row[measure])) is not None
     ]
     if not values:
@@ -94,10 +111,15 @@ def _points(query: Query, kind: str) -> Points:
         y_title=", ".join(names[measure] for measure in measures),
         series_title=names[groups[0]] if groups else None,
         skipped=len(rows) * len(measures) - len(values),
+        period=period,
+        is_fraction=all(is_fraction(columns[m], [row[m] for row in rows if row[m]]) for m in measures),
+        table=result_table(columns, rows[: MAX_ROWS + 1]),
     )
 
 
-def _label(value: object) -> str:
+def _label(value: object, period: str | None = None) -> str:
+    if period and isinstance(value, date):
+        return value.strftime(_PERIODS[period])
     return "(empty)" if value is None else str(value).removesuffix(" 00:00:00")
 
 
@@ -111,17 +133,18 @@ def _position(value: Any) -> float | None:
 def _spec(points: Points, kind: str, title: str) -> Spec:
     _check(points, kind)
     return {
-        "title": title,
-        "width": 640,
-        "height": 360,
+        "title": {"text": textwrap.wrap(title, 56)},
+        "width": 520,
+        "height": 320,
         "padding": 16,
         "background": "white",
         "data": {"values": points.values},
         "config": {
+            "font": _FONT,
             "view": {"stroke": None},
-            "title": {"anchor": "start", "fontSize": 17, "offset": 14, "limit": 760},
-            "axis": {"labelFontSize": 12, "titleFontSize": 13, "gridColor": "#e8e8e8", "titleLimit": 360},
-            "legend": {"labelFontSize": 12, "titleFontSize": 13, "labelLimit": 240},
+            "title": {"anchor": "start", "fontSize": 19, "offset": 16},
+            "axis": {"labelFontSize": 14, "gridColor": "#e8e8e8", "titlePadding": 10} | _AXIS_TITLE,
+            "legend": {"labelFontSize": 14, "labelLimit": 300} | _AXIS_TITLE,
         },
     } | (_pie(points) if kind == "pie" else _plot(points, kind))
 
@@ -148,8 +171,11 @@ def _colour(field: str, title: str | None, count: int) -> Spec:
 
 
 def _pie(points: Points) -> Spec:
+    total = sum(point["y"] for point in points.values) or 1
+    slices = [point | {"x": f"{point['x']} ({point['y'] / total:.1%})"} for point in points.values]
     return {
-        "width": 360,
+        "width": 320,
+        "data": {"values": slices},
         "mark": {"type": "arc", "stroke": "white"},
         "transform": [{"window": [{"op": "row_number", "as": "rank"}]}],
         "encoding": {
@@ -164,10 +190,15 @@ def _plot(points: Points, kind: str) -> Spec:
     positions, series = points.distinct("x"), points.distinct("series")
     x: Spec = {"field": "x", "type": points.x_type, "title": points.x_title}
     y: Spec = {"field": "y", "type": "quantitative", "title": points.y_title}
+    largest = max(abs(point["y"]) for point in points.values)
+    y["axis"] = {"tickCount": 6}
+    # A scatter's axis may span so little that rounded labels would all be the same.
+    if kind != "scatter":
+        y["axis"]["labelExpr"] = _number_label("datum.value", points, largest)
     is_crowded = False
     if points.x_type == "nominal":
-        widest = max(len(label) + len(NEEDS_CJK_FONT.findall(label)) for label in positions)
-        is_crowded = widest * len(positions) > 90
+        widest = max(len(label) + len(NEEDS_CJK_FONT.findall(label)) + 1 for label in positions)
+        is_crowded = widest * len(positions) > 58
         angle = -45 if is_crowded and kind != "bar" else 0
         x |= {"sort": None, "axis": {"labelAngle": angle, "labelOverlap": kind != "bar", "labelLimit": 260}}
     elif points.x_type == "quantitative":
@@ -176,7 +207,7 @@ def _plot(points: Points, kind: str) -> Spec:
             # These are years, which take neither a comma nor a tick in between.
             x["axis"] = {"format": "d"} | ({"values": positions} if len(positions) <= 12 else {})
     else:
-        x["scale"] = {"type": "utc"}
+        x |= {"scale": {"type": "utc"}, "axis": _time_axis(positions, points.period)}
     if kind == "scatter":
         y["scale"] = {"zero": False}
     # Bars lie down when their labels would not fit side by side.
@@ -191,6 +222,43 @@ def _plot(points: Points, kind: str) -> Spec:
         "line": {"type": "line", "point": len(positions) <= 40},
     }
     spec: Spec = {"mark": marks.get(kind, kind), "encoding": encoding}
+    if kind == "bar" and len(points.values) <= _LABELLED_BARS / (1 if along == "y" else 2.4):
+        spec = {
+            "encoding": encoding,
+            "layer": [{"mark": "bar"}, _bar_labels(points, largest, is_lying=along == "y")],
+        }
     if along == "y":
-        spec["height"] = min(max(240, len(positions) * max(20, 9 * len(series))), 2_400)
+        spec |= {"width": 400, "height": min(max(200, len(positions) * max(24, 16 * len(series))), 2_400)}
     return spec
+
+
+def _time_axis(positions: list[float], period: str | None) -> Spec:
+    """Ticks fall on the data's own months or days. Vega's would fall between them."""
+    ordered = sorted(positions)
+    span = ordered[-1] - ordered[0]
+    if period == "day" and span > 150 * _DAY_MS:
+        return {"format": _PERIODS["month"], "tickCount": 5}
+    ticks = {"values": ordered[:: math.ceil(len(ordered) / 6)]} if period else {"tickCount": 4}
+    return {"format": _PERIODS[period], "labelFlush": False} | ticks
+
+
+def _number_label(value: str, points: Points, largest: float) -> str:
+    """A Vega expression that writes the value as a reader would."""
+    if points.is_fraction:
+        return f"format({value}, '.1~%')"
+    if largest >= 1e6:
+        return f"replace(format({value}, '.3~s'), 'G', 'B')"
+    return f"format({value}, '{',.0f' if largest >= 1_000 else ',.4~r'}')"
+
+
+def _bar_labels(points: Points, largest: float, *, is_lying: bool) -> Spec:
+    # The label of a negative bar goes beside the zero line, clear of the axis's own labels.
+    place = {"align": "left", "dx": 4} if is_lying else {"baseline": "bottom", "dy": -3}
+    return {
+        "transform": [
+            {"calculate": _number_label("datum.y", points, largest), "as": "label"},
+            {"calculate": "max(datum.y, 0)", "as": "y"},
+        ],
+        "mark": {"type": "text", "fontSize": 13} | place,
+        "encoding": {"text": {"field": "label"}, "color": {"value": "#333"}},
+    }

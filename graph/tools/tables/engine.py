@@ -20,6 +20,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "allow_community_extensions": False,
     "allow_persistent_secrets": False,
+    # Its time grows with the square of the number of columns.
+    "disabled_optimizers": "common_subexpressions",
     "enable_external_file_cache": False,
     "memory_limit": "1GB",
     "temp_directory": "",
@@ -48,11 +50,6 @@ def open_session(cache_dir: Path) -> Iterator[Session]:
             yield Session(connection, engine.scratch)
     finally:
         engine.scratch.clear()
-
-
-def scratch_folder(cache_dir: Path) -> Path:
-    """Where the open session may put temporary files."""
-    return _engines[cache_dir].scratch.path
 
 
 def _engine(cache_dir: Path) -> Session:

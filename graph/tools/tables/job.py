@@ -11,12 +11,16 @@ class Query:
     """Each table's name and Parquet file."""
     cache_dir: Path
 
+    @property
+    def mentioned(self) -> list[str]:
+        """The tables that it may read. None is named by a query such as SHOW TABLES."""
+        return [name for name in self.tables if name in self.sql.lower()]
+
 
 @dataclass(frozen=True)
 class Made:
-    """A file that a worker made from a query."""
+    """What there is to say of a file that a worker made from queries."""
 
-    content: bytes
     summary: str
     """For the agent."""
     warning: str | None = None

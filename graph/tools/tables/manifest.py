@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 # Raise the number when files would be read differently, and they are read again.
-_FILE_NAME = "tables-2.json"
+_FILE_NAME = "tables-3.json"
 
 
 @dataclass
@@ -28,6 +28,8 @@ class ParsedTable:
     row_count: int
     sample: list[list[str]]
     remarks: Remarks
+    notes: dict[str, str]
+    """For some columns, their values or whether they are a key."""
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,7 @@ def open_query(query: Query) -> Iterator[duckdb.DuckDBPyRelation]:
     with open_session(query.cache_dir) as session:
         try:
             sql = _checked(query.sql, session)
-            mentioned = [name for name in query.tables if name in sql.lower()]
-            for number, name in enumerate(mentioned or query.tables):
+            for number, name in enumerate(query.mentioned or query.tables):
                 path = session.scratch.admit(query.tables[name], f"{number}.parquet")
                 session.connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS FROM {parquet(path)}")
             # A WITH clause may hold a COPY or a DELETE, but not inside a subquery.

@@ -1,8 +1,8 @@
 """`run_sql`, `make_chart` and `export_table`."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,14 +13,30 @@ from graph.thread.files import MAX_FILE_BYTES
 from graph.tools.tables import calls
 from graph.tools.tables.catalog import Catalog, open_catalog
 from graph.tools.tables.job import Made, Query
-from graph.tools.tables.names import snake_case
-from graph.tools.tables.scratch import sweep_scratch
+from graph.tools.tables.names import claim, snake_case
+from graph.tools.tables.scratch import Scratch, sweep_scratch
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.workers.isolation import Caps, run_isolated
 from graph.turn import Arguments
 
 QUERY_CAPS = Caps(seconds=30, heavy=False)
 _SQL = {"type": "string", "minLength": 1, "maxLength": 100_000, "description": "One DuckDB query."}
+_SHEETS = {
+    "type": "array",
+    "maxItems": 20,
+    "description": "For .xlsx, in place of sql: a query for each sheet.",
+    "items": {
+        "type": "object",
+        "properties": {"name": {"type": "string"}, "sql": _SQL},
+        "required": ["name", "sql"],
+        "additionalProperties": False,
+    },
+}
+_FORMATS = {
+    "type": "object",
+    "description": 'For .xlsx, number formats by column, such as {"Sales": "$#,##0", "Rate": "0.0%"}.',
+    "additionalProperties": {"type": "string", "maxLength": 100},
+}
 
 
 class TableTools:
@@ -36,7 +52,8 @@ class TableTools:
             Tool(
                 "run_sql",
                 "Run one read-only DuckDB query over the tables in this thread's files. Write names in"
-                " double quotes. Do the arithmetic in SQL: only the first rows of a long result are shown.",
+                " double quotes. Do the arithmetic in SQL: only the first rows of a long result are shown."
+                " Rows keep the file's order. There is no rowid: number them with row_number() OVER ().",
                 _schema(sql=_SQL),
                 self._run_sql,
                 brief=self._brief,
@@ -46,7 +63,8 @@ class TableTools:
                 "make_chart",
                 "Draw a query's rows and upload the picture to the thread. Select the x value first, then"
                 " either numeric columns, or one numeric column and a text column that names the series."
-                " Column names become the axis titles, and categories keep the query's order.",
+                " Column names become the axis titles, so name them for a reader, with any unit."
+                " Give months and days as dates. Text categories keep the query's order.",
                 _schema(sql=_SQL, kind=kinds, title={"type": "string", "maxLength": 200}),
                 self._make_chart,
                 evidence="sql",
@@ -54,7 +72,7 @@ class TableTools:
             Tool(
                 "export_table",
                 "Upload all of a query's rows to the thread as a CSV or Excel file.",
-                _schema(sql=_SQL, filename=filename),
+                _schema(sql=_SQL, filename=filename, sheets=_SHEETS, formats=_FORMATS) | {"required": []},
                 self._export_table,
                 evidence="sql",
             ),
@@ -62,20 +80,26 @@ class TableTools:
 
     async def _brief(self, desk: ToolContext) -> str:
         async with self._catalog(desk) as catalog:
-            return catalog.brief()
+            return f"{catalog.brief()}\n\n{await desk.files.queries.brief(of_databases=False)}".strip()
 
     async def _run_sql(self, arguments: Arguments, desk: ToolContext) -> str:
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
             result = await run_isolated(calls.select, query, what="The query", caps=self._query_caps)
+            await _record(query, result, catalog, desk)
             return "\n\n".join([result, *catalog.news])
 
     async def _make_chart(self, arguments: Arguments, desk: ToolContext) -> str:
         kind, title = arguments.get("kind", "bar"), storable(arguments.get("title", ""))
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
-            made = await run_isolated(calls.draw, query, kind, title, what="The chart", caps=Caps(seconds=60))
-        return await _share(made, f"{snake_case(title)[:60] or 'chart'}.png", desk)
+            with self._new_file("chart.png") as path:
+                made = await run_isolated(
+                    calls.draw, query, kind, title, path, what="The chart", caps=Caps(seconds=60)
+                )
+                result = await _share(made, path, f"{snake_case(title)[:60] or 'chart'}.png", desk)
+            await _record(query, result, catalog, desk)
+        return result
 
     async def _export_table(self, arguments: Arguments, desk: ToolContext) -> str:
         name = arguments.get("filename", "").strip() or "export"
@@ -83,10 +107,28 @@ class TableTools:
             name += ".csv"
         if (suffix := PurePosixPath(name).suffix.lower()) not in (".csv", ".xlsx"):
             raise InvalidArguments({"filename": "It must end in .csv or .xlsx."})
+        first = [{"name": PurePosixPath(name).stem, "sql": arguments["sql"]}] if "sql" in arguments else []
+        if not (sheets := first + arguments.get("sheets", [])):
+            raise InvalidArguments({"sql": "Give a query, or sheets."})
+        if len(sheets) > 1 and suffix == ".csv":
+            raise InvalidArguments({"filename": "Several sheets need a name that ends in .xlsx."})
         async with self._catalog(desk) as catalog:
-            query = self._query(arguments, catalog)
-            made = await run_isolated(calls.export, query, suffix, MAX_FILE_BYTES, what="The export")
-        return await _share(made, name, desk)
+            taken, formats = set[str](), arguments.get("formats", {})
+            queries = {claim(storable(sheet["name"]), taken): self._query(sheet, catalog) for sheet in sheets}
+            with self._new_file(f"export{suffix}") as path:
+                made = await run_isolated(
+                    calls.export, queries, formats, path, MAX_FILE_BYTES, what="The export"
+                )
+                result = await _share(made, path, name, desk)
+            for query in queries.values():
+                await _record(query, result, catalog, desk)
+        return result
+
+    @contextmanager
+    def _new_file(self, name: str) -> Iterator[Path]:
+        """A place for a worker to write, so that a large file never passes through the bot's memory."""
+        with closing(Scratch(self._cache_dir)) as scratch:
+            yield scratch.path / name
 
     @asynccontextmanager
     async def _catalog(self, desk: ToolContext) -> AsyncIterator[Catalog]:
@@ -106,12 +148,17 @@ class TableTools:
         return Query(storable(arguments["sql"]), tables, self._cache_dir)
 
 
-async def _share(made: Made, name: str, desk: ToolContext) -> str:
-    file = await desk.files.add(name, made.content)
+async def _record(query: Query, result: str, catalog: Catalog, desk: ToolContext) -> None:
+    file_ids = {table.file.id for table in catalog.tables if table.name in query.mentioned}
+    await desk.files.queries.record(query.sql, result, file_ids=file_ids)
+
+
+async def _share(made: Made, path: Path, name: str, desk: ToolContext) -> str:
+    file = await desk.files.add_path(name, path)
     await desk.upload(file)
     if made.warning:
         await desk.tell(f"made:{file.id}", made.warning)
-    return f"Uploaded {file.name} to the thread. {made.summary} {made.warning or ''}".strip()
+    return f"Uploaded {file.name} to the thread. {f'{made.warning} ' if made.warning else ''}{made.summary}"
 
 
 def _schema(**properties: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What the readers share: rows of text, and the ways to speak of them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,27 +9,14 @@ from graph.tools.tables.manifest import Remarks
 
 MAX_COLUMNS = 2_000
 Row = Sequence[str]
-PADDING = " \t\u00a0\u3000"
-MISSING = frozenset(
-    {
-        "n/a",
-        "na",
-        "n.a.",
-        "n.a",
-        "#n/a",
-        "nan",
-        "null",
-        "none",
-        "nil",
-        "\\n",
-        "<na>",
-        "(null)",
-        "(blank)",
-        "k.a.",
-    }
-    | {"-", "--", "–", "—", ".", "..", "?", "无", "暂无", "$-", "$ -"}
-    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
+NOT_A_WORKBOOK = "it is corrupt, or is not a workbook. Save it again as xlsx or CSV."
+MISSING = {"n/a", "na", "n.a.", "n.a", "#n/a", "nan", "null", "none", "nil", "\\n", "<na>", "(null)"}
+MISSING |= {"(blank)", "k.a.", "-", "--", "–", "—", ".", "..", "…", "?", "无", "暂无", "$-", "$ -"}
+MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+# Web pages and word processors write characters that only look like a space, a hyphen or nothing.
+_LOOKALIKES = {" ": "[\u00a0\u2000-\u200a\u202f\u3000]", "-": "[\u2010-\u2012\u2212]"}
+_LOOKALIKES[""] = "[\u00ad\u200b\u200e\u200f\u202a-\u202c\u2060\ufeff]"
+_ROWS_SHOWN = 12
 
 
 class Unreadable(Exception):
@@ -43,14 +31,10 @@ class Grid:
     rows: list[Row]
     remarks: Remarks = field(default_factory=Remarks)
     part: str = ""
-    leans_european: bool = False
-    """Semicolons suggest decimal commas and day-first dates, where the values leave it open."""
-    has_comma_delimiter: bool = False
-    """Such files seldom have decimal commas, so "1,2" may be a list."""
+    delimiter: str = ""
+    """A semicolon suggests decimal commas and day-first dates, where the values leave it open."""
     has_real_numbers: bool = False
     """The format has numbers of its own, and they were written here with a decimal point."""
-    padding: str = PADDING
-    """The kinds of space that occur at all. Each is a check on every cell of text."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +54,13 @@ def check_width(width: int) -> None:
         raise Unreadable(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}.")
 
 
+def plain(text: str) -> str:
+    if not text.isascii():
+        for meant, lookalikes in _LOOKALIKES.items():
+            text = re.sub(lookalikes, meant, text)
+    return text
+
+
 def filled(row: Row) -> list[str]:
     return [text for cell in row if (text := cell.strip())]
 
@@ -78,12 +69,17 @@ def cell_at(row: Row, column: int) -> str:
     return row[column].strip() if column < len(row) else ""
 
 
-def quoted(text: str) -> str:
-    return f"“{shorten(' '.join(text.split()), 60)}”"
+def quoted(text: str, length: int = 60) -> str:
+    return f"“{shorten(' '.join(text.split()), length)}”"
 
 
-def row_list(numbers: Sequence[int], noun: str = "row") -> str:
-    """Such as "rows 3, 8, 9 and 12 more"."""
-    listed = ", ".join(map(str, numbers[:5]))
-    more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-    return f"{noun}{'s' if len(numbers) > 1 else ''} {listed}{more}"
+def remark_on_rows(what: str, rows: list[Row], indexes: list[int], remarks: Remarks, offset: int = 0) -> None:
+    """Tell the thread which rows, counted from 1 as a spreadsheet does, and show them whole to the agent."""
+    if texts := [" | ".join(filled(rows[index])) for index in indexes[:_ROWS_SHOWN]]:
+        numbers = [offset + index + 1 for index in indexes]
+        more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
+        listed = f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more}"
+        remarks.warnings.append(f"{what}: {listed} ({quoted(texts[0])}).")
+        remarks.hints += [
+            f"Row {n} was: {quoted(text, 1_000)}" for n, text in zip(numbers, texts, strict=False)
+        ]

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from graph.tools.tables.names import identifier, literal, snake_case
-from graph.tools.tables.reading.cells import MISSING, PADDING, Grid, Reading, quoted
+from graph.tools.tables.reading.cells import MISSING, Grid, Reading, quoted
 from graph.tools.tables.reading.dates import ISO_DATE, survey_dates
 from graph.tools.tables.reading.numbers import looks_numeric, number_in, survey_numbers
 
@@ -17,14 +17,18 @@ _LABEL_HEADER = re.compile(
 _OUTLINE_HEADER = re.compile(
     r"(^|_)(?<!cross_)((sub)?section|chapter|clause|paragraph|outline|wbs)(_(no|number|id))?$|章节|条款"
 )
-_DATE_HEADER = re.compile(r"(^|_)(date|day|datum|time|timestamp|ts|at|created|updated)($|_)|日期|时间")
+_DATE_HEADER = re.compile(
+    r"(^|_)(date|dt|day|month|datum|fecha|time|timestamp|ts|at|on|due|dob|born|start|end|[a-z]{3,}ed)($|_)|date$|日期|时间"
+)
 # These are as likely to be plain numbers, so the agent decides.
 _DATE_NUMBERS = {
-    r"[2-6][0-9]{4}(\.[0-9]+)?": ("Excel dates", "DATE '1899-12-30' + to_seconds(round(@ * 86400))"),
+    r"[1-6][0-9]{4}(\.[0-9]+)?": ("Excel dates", "DATE '1899-12-30' + to_seconds(round(@ * 86400))"),
     "(19|20)[0-9]{2}[01][0-9][0-3][0-9]": ("dates", "strptime(@::VARCHAR, '%Y%m%d')"),
     "1[0-9]{9}": ("Unix times", "to_timestamp(@)"),
     "1[0-9]{12}": ("Unix times in milliseconds", "epoch_ms(@)"),
 }
+# Few values are padded, and looking is cheaper than trimming.
+_TRIMMED = "if(@ < '!' OR suffix(@, ' ') OR suffix(@, '\t'), nullif(trim(@, ' \t'), ''), @)"
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
 _TO_NARROW = str.maketrans(_WIDE, _NARROW)
 
@@ -41,31 +45,23 @@ class Column:
 
     @property
     def values(self) -> set[str]:
-        trimmed = (value.strip(PADDING) for value in self.sample)
-        return {
-            value if value.isascii() else value.translate(_TO_NARROW)
-            for value in trimmed
-            if value and value.lower() not in MISSING
-        }
+        trimmed = {value.strip(" \t") for value in self.sample} - {""}
+        return {value.translate(_TO_NARROW) for value in trimmed if value.lower() not in MISSING}
 
     @property
     def markers(self) -> list[str]:
         """The sample's ways of saying that there is no value."""
-        return sorted({value for raw in self.sample if (value := raw.strip(PADDING)).lower() in MISSING})
+        return sorted({value for raw in self.sample if (value := raw.strip(" \t")).lower() in MISSING})
 
-    @property
-    def is_padded(self) -> bool:
-        return any(value != value.strip(PADDING) for value in self.sample)
-
-    def sql(self, padding: str) -> tuple[str, str]:
+    def sql(self) -> tuple[str, str]:
         """The converted value, and the condition under which a row contradicts the proposal."""
-        text = f"nullif(trim({self.source}, {literal(PADDING)}), '')" if self.is_padded else self.source
+        is_padded = self.reading.pattern is None or any(value != value.strip(" \t") for value in self.sample)
+        text = _TRIMMED.replace("@", self.source) if is_padded else self.source
         if self.reading.pattern is None:
-            ends = [f"{end}({text}, {literal(space)})" for end in ("prefix", "suffix") for space in padding]
-            return text, " OR ".join(ends) if ends and not self.is_padded else "false"
+            return text, "false"
         is_present = f"{text} IS NOT NULL" + "".join(f" AND {text} <> {literal(m)}" for m in self.markers)
         if not self.values:
-            return text, is_present
+            return f"if({is_present}, NULL, {text})", is_present
         if any(not value.isascii() and value != value.translate(_TO_NARROW) for value in self.sample):
             text = f"translate({text}, '{_WIDE}', '{_NARROW}')"
         fits = f"regexp_full_match({text}, {literal(self.reading.pattern)})"
@@ -89,6 +85,7 @@ class Column:
 
 def propose_readings(columns: list[Column], grid: Grid) -> None:
     """Set each column's reading. One that leaves a convention open follows the others."""
+    leans_european = grid.delimiter == ";"
     samples = [column.values for column in columns]
     numbers = [survey_numbers(values) for values in samples]
     dates = [survey_dates(values) for values in samples]
@@ -99,25 +96,23 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
     }
     marks |= {"."} if grid.has_real_numbers else set()
     orders = {survey.is_day_first for survey in dates if survey and survey.is_day_first is not None}
-    mark = next(iter(marks)) if len(marks) == 1 else "," if grid.leans_european else "."
-    day_first = next(iter(orders)) if len(orders) == 1 else grid.leans_european or mark == ","
+    mark = next(iter(marks)) if len(marks) == 1 else "," if leans_european else "."
+    day_first = next(iter(orders)) if len(orders) == 1 else leans_european or mark == ","
     for column, values, as_numbers, as_dates in zip(columns, samples, numbers, dates, strict=True):
         if column.defeated_by is not None:
-            column.reading = Reading(
-                warning=_kept_as_text(column, f"{quoted(column.defeated_by)} is not valid")
-            )
+            column.reading = Reading(hint=_kept_as_text(column, f"{quoted(column.defeated_by)} is not valid"))
         elif not values:
             column.reading = Reading(pattern="")
         elif _is_label(column):
             column.reading = Reading()
         elif as_numbers:
-            # It stays doubtful if the other columns and the separator disagree.
-            is_assumed = len(marks) != 1 or grid.leans_european != (mark == ",")
+            # A decimal point is in doubt only if something suggests a comma. A comma needs both signs of it.
+            is_assumed = (leans_european or "," in marks) and not (leans_european and marks == {","})
             column.reading = as_numbers.reading(
                 column.name,
                 mark,
                 is_assumed=is_assumed,
-                may_be_lists=grid.has_comma_delimiter or grid.has_real_numbers,
+                may_be_lists=grid.delimiter == "," or grid.has_real_numbers,
             )
         elif as_dates:
             column.reading = as_dates.reading(column.name, day_first, is_assumed=len(orders) != 1)
@@ -144,7 +139,7 @@ def _is_label(column: Column) -> bool:
 
 
 def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
-    """Text, with a warning if the column was evidently meant to hold numbers or dates."""
+    """Text, with a remark if the column was evidently meant to hold numbers or dates."""
     kinds = {value: kind_of(value) for value in sorted(values)[:: len(values) // 200 + 1]}
     counts = Counter(kinds.values())
     kind = "number" if counts["number"] >= counts["date"] else "date"
@@ -161,16 +156,13 @@ def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
             "currencies, units or decimal marks" if kind == "number" else "day-first and month-first dates"
         )
         return Reading(warning=_kept_as_text(column, f"it mixes {reason}"))
-    hint = None
-    if kind == "number" and (survey := survey_numbers(usual)):
-        sql = survey.reading(column.name, mark, is_assumed=False).sql.replace("BIGINT", "DOUBLE")
-        if "regexp" in sql:
-            has_letters = f"regexp_matches(replace(@, {literal(survey.symbol)}, ''), '\\pL')"
-            sql = f"CASE WHEN NOT {has_letters} THEN {sql} END"
-        hint = (
-            f"For its numbers use {sql.replace('@', identifier(column.name))}, and say which rows that skips."
-        )
-    return Reading(warning=_kept_as_text(column, f"{quoted(odd)} is not a {kind}"), hint=hint)
+    hint = _kept_as_text(column, f"{quoted(odd)} is not a {kind}")
+    if kind == "date":
+        return Reading(hint=hint)
+    if not (survey := survey_numbers(usual)):
+        return Reading(warning=hint)
+    sql = survey.where_possible(mark).replace("@", identifier(column.name))
+    return Reading(hint=f"{hint} For its numbers use {sql}, and say which rows that skips.")
 
 
 def _kept_as_text(column: Column, reason: str) -> str:

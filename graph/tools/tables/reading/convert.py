@@ -5,13 +5,14 @@ the types are proposed again. Most files need one pass.
 """
 
 import csv
+from itertools import count
 from pathlib import Path
 
 import duckdb
 
 from graph.tools.tables.engine import Session
 from graph.tools.tables.names import column_names, identifier, literal
-from graph.tools.tables.reading.cells import PADDING, Grid, Row, check_width, quoted
+from graph.tools.tables.reading.cells import Grid, Row, check_width
 from graph.tools.tables.reading.columns import Column, propose_readings
 
 SAMPLE_ROWS = 500
@@ -20,21 +21,16 @@ _PATIENCE = 8
 _DUCKDB_LINE_BYTES = 2_000_000
 
 
-def convert_grid(grid: Grid, session: Session, target: Path) -> None:
+def convert_grid(grid: Grid, session: Session) -> Path:
     width, staged = len(grid.header), session.scratch.path / "staged.csv"
     with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
         writer.writerow(range(width))
-        longest = max(
-            (
-                writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
-                for row in grid.rows
-            ),
-            default=0,
-        )
+        padded = (row if len(row) == width else [*row, *[""] * width][:width] for row in grid.rows)
+        longest = max(map(writer.writerow, padded), default=0)
     sample = grid.rows[:: len(grid.rows) // SAMPLE_ROWS + 1] + grid.rows[-5:]
     source = csv_source(staged, ",", width, max(_DUCKDB_LINE_BYTES, longest * 4))
-    convert(source, grid, sample, session, target)
+    return convert(source, grid, sample, session)
 
 
 def csv_source(path: Path, delimiter: str, width: int, line_bytes: int = _DUCKDB_LINE_BYTES) -> str:
@@ -47,34 +43,30 @@ def csv_source(path: Path, delimiter: str, width: int, line_bytes: int = _DUCKDB
     )
 
 
-def convert(source: str, grid: Grid, sample: list[Row], session: Session, target: Path) -> None:
-    """Write `source` to `target` as typed Parquet, and add what was done to the grid's remarks."""
+def convert(source: str, grid: Grid, sample: list[Row], session: Session) -> Path:
+    """Write `source` as typed Parquet, and add what was done to the grid's remarks."""
     check_width(len(grid.header))
     columns = [
         Column(name, f"c{index}", {row[index] for row in sample if index < len(row)} - {""})
         for index, name in enumerate(column_names(grid.header))
     ]
-    passes = 0
-    while True:
+    target = session.scratch.path / "converted.parquet"
+    for passes in count():
         propose_readings(columns, grid)
-        if _write(source, columns, grid.padding, session, target):
+        if _write(source, columns, session, target):
             break
-        passes += 1
-        _learn_from_misfits(source, columns, session, give_up=passes > _PATIENCE)
+        _learn_from_misfits(source, columns, session, give_up=passes >= _PATIENCE)
     grid.remarks.warnings += [column.reading.warning for column in columns if column.reading.warning]
     grid.remarks.hints += [hint for column in columns for hint in column.hints()]
-    if padded := [quoted(column.name) for column in columns if column.is_padded]:
-        grid.remarks.hints.append(f"Spaces around values were trimmed in {', '.join(padded[:10])}.")
+    return target
 
 
-def _write(source: str, columns: list[Column], padding: str, session: Session, target: Path) -> bool:
+def _write(source: str, columns: list[Column], session: Session, target: Path) -> bool:
     selected = []
     for column in columns:
-        value, is_misfit = column.sql(padding)
-        check = f"CASE WHEN {is_misfit} THEN error('{_MISFIT}') END"
+        value, is_misfit = column.sql()
         # Where the value converts, `coalesce` spares the check, which would convert it again.
-        is_typed = bool(column.reading.pattern)
-        checked = f"coalesce({value}, {check})" if is_typed else f"coalesce({check}, {value})"
+        checked = f"coalesce({value}, CASE WHEN {is_misfit} THEN error('{_MISFIT}') END)"
         selected.append(f"{checked} AS {identifier(column.name)}")
     try:
         session.connection.execute(
@@ -90,10 +82,7 @@ def _write(source: str, columns: list[Column], padding: str, session: Session, t
 
 
 def _learn_from_misfits(source: str, columns: list[Column], session: Session, *, give_up: bool) -> None:
-    misfits = [
-        f"CASE WHEN {column.sql(PADDING)[1]} THEN {column.source} END AS {column.source}"
-        for column in columns
-    ]
+    misfits = [f"if({column.sql()[1]}, {column.source}, NULL) AS {column.source}" for column in columns]
     extremes = [f"list_concat(min({column.source}, 50), max({column.source}, 50))" for column in columns]
     [found] = session.connection.execute(
         f"SELECT {', '.join(extremes)} FROM (SELECT {', '.join(misfits)} FROM {source})"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.reading.cells import Row, cell_at, filled, quoted, row_list
+from graph.tools.tables.reading.cells import Row, cell_at, filled, quoted, remark_on_rows
 from graph.tools.tables.reading.columns import kind_of
 
 _DEEPEST_HEADER = 40
@@ -25,7 +25,9 @@ class Header:
 def find_header(rows: list[Row], remarks: Remarks) -> Header:
     """`rows` has at least one that is not blank."""
     top = list(
-        islice((index for index, row in enumerate(rows) if filled(row)), _DEEPEST_HEADER + _ROWS_BELOW)
+        islice(
+            (index for index, row in enumerate(rows) if row and filled(row)), _DEEPEST_HEADER + _ROWS_BELOW
+        )
     )
 
     def below(position: int) -> list[Row]:
@@ -45,8 +47,7 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
         labels = _joined(rows[titles.pop()], labels)
         remarks.warnings.append(f"Rows {index} and {index + 1} were joined into one header.")
     if titles:
-        text = quoted(" ".join(filled(rows[titles[0]])))
-        remarks.warnings.append(f"Set aside above the header: {row_list([i + 1 for i in titles])} ({text}).")
+        remark_on_rows("Set aside above the header", rows, titles, remarks)
     if _is_record(labels, below(position)):
         remarks.warnings.append(
             f"Row {index + 1} looks like data, so there was assumed to be no header."
@@ -64,7 +65,7 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
         if any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(second)):
             remarks.warnings.append(f"Rows {index + 1} and {end} were joined into one header.")
             return Header(_joined(labels, second), end, index)
-        remarks.warnings.append(f"Set aside as units: row {end} ({quoted(', '.join(filled(second)))}).")
+        remark_on_rows("Set aside as units", rows, [end - 1], remarks)
         return Header(labels, end, index)
     return Header(labels, index + 1, index)
 
@@ -97,7 +98,7 @@ def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) 
         return False
     if not below:
         return False
-    if _heads_values(row, below) and not _is_record(row, below):
+    if heads_values(row, below) and not _is_record(row, below):
         # Otherwise this is a stray word in the first full row, under a header with gaps.
         return widest <= 2 or all(kind_of(cell) != "number" or _YEAR.fullmatch(cell) for cell in cells)
     # Over columns of text, only the shape can tell.
@@ -113,7 +114,7 @@ def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) 
     )
 
 
-def _heads_values(row: Row, below: list[Row]) -> bool:
+def heads_values(row: Row, below: list[Row]) -> bool:
     """Whether the row has labels, and no values, over the columns of numbers and dates."""
     pairs = [
         (kind_of(cell.strip()), kind)

@@ -4,20 +4,19 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from graph.tools.tables.names import literal
+from graph.tools.tables.names import literal, snake_case
 from graph.tools.tables.reading.cells import Reading, quoted
 
-_SPACE = "[ \u00a0\u202f\u2009]"
 _CURRENCY = (
     r"(?:US|HK|NT|AU|CA|NZ|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫₱元円]|zł|Kč|kr\.?|Fr\."
     "|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|HKD|SGD"
 )
 _UNIT = "[%％]|°[CF]|kg|km|cm|mm|ml|lbs?|kWh|pcs"
-_BEFORE = f"[-+−(]?{_SPACE}*(?:(<symbol>){_SPACE}*[-−(]?)?"
-_AFTER = f"(?:{_SPACE}*(<symbol>))?[-)]?"
+_BEFORE = "[-+–(]? *(?:(<symbol>) *[-–(]?)?"
+_AFTER = "(?: *(<symbol>))?[-)]?"
 _DECORATED = re.compile(
     _BEFORE.replace("<symbol>", _CURRENCY)
-    + f"([.,]?[0-9](?:(?:[0-9.,'’]|{_SPACE})*[0-9])?(?:[eE][-+]?[0-9]{{1,3}})?)"
+    + "([.,]?[0-9](?:[0-9.,'’ ]*[0-9])?(?:[eE][-+]?[0-9]{1,3})?)"
     + _AFTER.replace("<symbol>", f"{_CURRENCY}|{_UNIT}")
 )
 _PLAIN_WHOLE = "0|[1-9][0-9]{0,17}"
@@ -27,11 +26,16 @@ _EITHER_WAY = f"{_PLAIN_WHOLE}|[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
 _OUTLINE = re.compile(r"[1-9][0-9]?(\.[1-9][0-9]?)?")
 _NO_TENTH_SECTION = rf"(?:{_PLAIN_WHOLE})(?:\.(?:[0-9]|[0-9][1-9]|00|[0-9]{{3,}}))?"
 _LIST = re.compile("[0-9]+(,(0|[1-9][0-9]*))?")
+_MONEY = re.compile(
+    "amount|balance|budget|cash|cost|credit|debit|earning|expense|income|loss|pay|price|profit|revenue|sales"
+    f"|tax|variance|(^|_)(net|{_CURRENCY})($|_)",
+    re.IGNORECASE,
+)
 _OTHER = {".": ",", ",": "."}
 
 
 def _whole(mark: str) -> str:
-    grouped = f"[1-9][0-9]{{0,2}}(?:(?:[{_OTHER[mark]}'’]|{_SPACE})[0-9]{{3}}){{1,5}}"
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}'’ ][0-9]{{3}}){{1,5}}"
     indian = "|[1-9][0-9]?(?:,[0-9]{2}){1,5},[0-9]{3}" if mark == "." else ""
     return f"{_PLAIN_WHOLE}|{grouped}{indian}"
 
@@ -55,6 +59,8 @@ class Numbers:
     symbol: str
     has_bare_values: bool
     is_decorated: bool
+    bracketed: str | None
+    """A value in brackets."""
 
     @property
     def settled_mark(self) -> str | None:
@@ -68,21 +74,19 @@ class Numbers:
         """`mark` applies only if the values leave it open."""
         mark = self.settled_mark or mark
         is_percentage = self.symbol in ("%", "％")
-        is_grouped = any(re.search(f"[{_OTHER[mark]}'’]|{_SPACE}", body) for body in self.bodies)
+        is_grouped = any(re.search(f"[{_OTHER[mark]}'’ ]", body) for body in self.bodies)
         is_whole = not is_percentage and not any(re.search(f"[{mark}eE]", body) for body in self.bodies)
         whole = _whole(mark) if is_grouped else _PLAIN_WHOLE
         body = whole if is_whole else _fractional(mark, whole)
-        warning = None
+        warning = hint = None
         doubtful = min((body for body in self.bodies if "." in body or "," in body), default=None)
         if doubtful and not self.settled_mark:
             # Only values that are as doubtful fit, so one that settles the matter is noticed.
             body = _EITHER_WAY.replace("[.,]", f"[{_OTHER[mark]}]") if is_whole else _EITHER_WAY
-            if is_assumed:
-                role = "a decimal mark" if mark in doubtful else "a thousands separator"
-                sign = "point" if "." in doubtful else "comma"
-                warning = (
-                    f"In {quoted(name)}, the {sign} in values such as {doubtful} was assumed to be {role}."
-                )
+            role = "a decimal mark" if mark in doubtful else "a thousands separator"
+            sign = "point" if "." in doubtful else "comma"
+            said = f"In {quoted(name)}, the {sign} in values such as {doubtful} was assumed to be {role}."
+            warning, hint = (said, None) if is_assumed else (None, said if "," in doubtful else None)
         elif doubtful and may_be_lists and self._all_match(_LIST):
             warning = (
                 f"In {quoted(name)}, the comma in values such as {doubtful} was assumed to be a decimal mark,"
@@ -100,11 +104,20 @@ class Numbers:
                 )
         if is_percentage and self.has_bare_values:
             warning = f"{quoted(name)} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
-        hint = f"{quoted(name)} is in {self.symbol}." if self.symbol else None
+        if self.bracketed and not _MONEY.search(f"{snake_case(name)}_{self.symbol}"):
+            warning = f"In {quoted(name)}, values in brackets such as {self.bracketed} were read as negative."
+        hint = f"{quoted(name)} is in {self.symbol}." if self.symbol else hint
         if is_percentage:
             hint = f"{quoted(name)} holds percentages as fractions: 12% is 0.12."
         sql = self._sql(mark, "BIGINT" if is_whole else "DOUBLE", is_grouped, is_percentage)
         return Reading(self._pattern(body, is_percentage), sql, warning, hint)
+
+    def where_possible(self, mark: str) -> str:
+        """SQL for a column that also holds text. A range, or a number with a word, gives NULL."""
+        mark = self.settled_mark or mark
+        sql = self._sql(mark, "DOUBLE", True, self.symbol in ("%", "％"))
+        body = f"(?:[0-9]{{1,3}}(?:[{_OTHER[mark]} ][0-9]{{3}})+|[0-9]*)(?:[{mark}][0-9]+)?"
+        return f"CASE WHEN regexp_full_match(@, {literal(self._pattern(body, False))}) THEN {sql} END"
 
     def _all_match(self, shape: re.Pattern[str]) -> bool:
         return not self.is_decorated and all(map(shape.fullmatch, self.bodies))
@@ -114,6 +127,8 @@ class Numbers:
             return f"-?(?:{body})"
         symbol = re.escape(self.symbol)
         pattern = f"{_BEFORE}(?:{body}){_AFTER}".replace("<symbol>", symbol)
+        # Without brackets in the pattern, any outside the sample are noticed.
+        pattern = pattern if self.bracketed else pattern.replace("(]", "]")
         if is_percentage and not self.has_bare_values:
             return pattern.replace(f"({symbol}))?[-)]?", f"{symbol})[-)]?") + "|0"
         return pattern
@@ -131,7 +146,7 @@ class Numbers:
             # Dividing by 100 would round a second time.
             text += f" || CASE WHEN contains(@, {literal(self.symbol)}) THEN 'e-2' ELSE '' END"
         return (
-            f"TRY_CAST({text} AS {kind}) * CASE WHEN regexp_matches(@, '^[^0-9]*[-−(]|-$') THEN -1 ELSE 1 END"
+            f"TRY_CAST({text} AS {kind}) * CASE WHEN regexp_matches(@, '^[^0-9]*[-–(]|-$') THEN -1 ELSE 1 END"
         )
 
 
@@ -151,7 +166,9 @@ def survey_numbers(values: Collection[str]) -> Numbers | None:
         bodies.add(body)
         has_bare_values |= not (before or after or body == "0")
         is_decorated |= value.removeprefix("-") != body
-    return Numbers(frozenset(marks), frozenset(bodies), "".join(symbols), has_bare_values, is_decorated)
+    bracketed = min((value for value in values if "(" in value), default=None)
+    symbol = "".join(symbols)
+    return Numbers(frozenset(marks), frozenset(bodies), symbol, has_bare_values, is_decorated, bracketed)
 
 
 def looks_numeric(value: str) -> bool:
@@ -162,7 +179,7 @@ def number_in(value: str, mark: str) -> float | None:
     if not (match := _match(value)) or not _BODY[mark].fullmatch(match[2]):
         return None
     number = float(re.sub(f"[^-+0-9eE{mark}]", "", match[2]).replace(",", "."))
-    return -number if re.search("^[^0-9]*[-−(]|-$", value) else number
+    return -number if re.search("^[^0-9]*[-–(]|-$", value) else number
 
 
 def _match(value: str) -> re.Match[str] | None:

@@ -3,24 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from graph.text import storable
 from graph.tools.tables.manifest import Remarks
 from graph.tools.tables.names import claim
-from graph.tools.tables.reading.cells import Grid, Row, Unreadable, check_width, quoted, row_list
+from graph.tools.tables.reading.cells import Grid, Row, Unreadable, check_width, plain, quoted
 from graph.tools.tables.reading.layout import lay_out
 
-# People who edit JSON by hand leave a comma after the last member.
-_COMMA_AT_END = re.compile(r",\s*[]}]")
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[]}])')
+_SPACE = re.compile(r"\s*")
 _ROW_NUMBER = re.compile("[0-9]+")
 _YEAR = re.compile("(19|20)[0-9]{2}")
 
 
 def read_json(text: str, warnings: list[str]) -> Iterator[Grid]:
-    document = _parse(text, warnings)
+    document = _parse(text)
     if not isinstance(document, dict):
         yield from _grids(document if isinstance(document, list) else [document])
     elif records := _from_columns(document):
@@ -45,48 +43,24 @@ def read_json(text: str, warnings: list[str]) -> Iterator[Grid]:
         yield from _grids([document])
 
 
-def _parse(text: str, warnings: list[str]) -> Any:
-    repeated: set[str] = set()
-
-    def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(members := dict(pairs)) == len(pairs):
-            return members
-        taken: set[str] = set()
-        members = {claim(key, taken): value for key, value in pairs}
-        repeated.update(members.keys() - dict(pairs).keys())
-        return members
-
-    decoder = json.JSONDecoder(object_pairs_hook=keep_repeats, strict=False)
-
-    def decode(document: str) -> Any:
-        try:
-            return decoder.decode(document)
-        except json.JSONDecodeError:
-            with suppress(json.JSONDecodeError):
-                if _COMMA_AT_END.search(document):
-                    return decoder.decode(_STRING_OR_LAST_COMMA.sub(r"\1", document))
-            raise
-
-    documents, broken, problem = [], [], None
+def _parse(text: str) -> Any:
+    """One value, or a list of those that follow one another, as in JSON Lines."""
+    decoder, documents, end = json.JSONDecoder(object_pairs_hook=_members), [], 0
     try:
-        documents.append(decode(text))
+        while (space := _SPACE.match(text, end)) and space.end() < len(text):
+            document, end = decoder.raw_decode(text, space.end())
+            documents.append(document)
     except json.JSONDecodeError as error:
-        problem = f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})."
-        for number, line in enumerate(re.split("\r\n?|\n", text), 1):
-            try:
-                if line.strip():
-                    documents.append(decode(line.rstrip().removesuffix(",")))
-            except json.JSONDecodeError:
-                broken.append(number)
-    if problem and (
-        len(broken) > len(documents) or not all(isinstance(one, dict | list) for one in documents)
-    ):
-        raise Unreadable(problem)
-    if broken:
-        warnings.append(f"Set aside as not valid JSON: {row_list(broken, 'line')}.")
-    if repeated:
-        warnings.append(f"Repeated keys were kept as {', '.join(map(quoted, sorted(repeated)[:10]))}.")
-    return documents if problem else documents[0]
+        raise Unreadable(
+            f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})."
+        ) from None
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated `a` is kept as `a_2`, as a repeated header is."""
+    members, taken = dict(pairs), set[str]()
+    return members if len(members) == len(pairs) else {claim(key, taken): value for key, value in pairs}
 
 
 def _lists_of_records(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
@@ -136,14 +110,11 @@ def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _grids(records: list[Any], part: str = "") -> Iterator[Grid]:
-    grid: Grid | None
     if records and all(isinstance(record, list) for record in records):
-        grid = lay_out([tuple(map(_text, record)) for record in records], Remarks())
+        grids = lay_out([tuple(map(_text, record)) for record in records], Remarks())
     else:
-        grid = _flatten(records)
-    if grid and grid.header:
-        grid.part, grid.has_real_numbers = part, True
-        yield grid
+        grids = [_flatten(records)]
+    return (replace(grid, part=part, has_real_numbers=True) for grid in grids if grid.header)
 
 
 def _flatten(records: list[Any]) -> Grid:
@@ -168,5 +139,5 @@ def _flatten(records: list[Any]) -> Grid:
 
 def _text(value: Any) -> str:
     if isinstance(value, str):
-        return value if value.isascii() else storable(value)
+        return value if value.isascii() else plain(storable(value))
     return "" if value is None else storable(json.dumps(value, ensure_ascii=False))

@@ -2,10 +2,13 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, product
 
 from graph.tools.tables.reading.cells import Row, cell_at, filled
+from graph.tools.tables.reading.columns import kind_of
 from graph.tools.tables.reading.header import column_kinds
 from graph.tools.tables.reading.numbers import number_in
 
@@ -13,9 +16,6 @@ _WORDS = (
     "(?:grand |sub-? ?|sous-)?totals?|total général|totale|totaal|sum|summe|gesamt|gesamtsumme|gesamtergebnis"
     "|insgesamt|zwischensumme|suma|итого|всего|합계|[合总總小共] *[计計]|总和|汇总"
 )
-# Each of those words contains one of these. Searched for one by one, they are found much faster.
-_STEMS = (r"totaa?l[se]?\b", r"sum(?:me|a)?\b", "gesamt", "итого", "всего", "합계", "计", "計", "总")
-_END_BYTES = 2 * 1024 * 1024
 # Written in the syntax that Python and RE2 share.
 TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
 _MAYBE_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
@@ -26,7 +26,6 @@ _TOTAL = re.compile(f"(?:{_WORDS}) ?[:：]?", re.IGNORECASE)
 _STATISTIC = re.compile("(average|avg|mean|median|min|max|count|durchschnitt|平均值?)[:：]?", re.IGNORECASE)
 # Also a company and a surname.
 _COULD_BE_A_NAME = ("total", "sum", "suma")
-_BATCH_ROWS = 10_000
 # A smaller number equals the sum above it by chance too often.
 _TELLING_SUM = 100
 
@@ -34,26 +33,12 @@ _Pairs = list[tuple[float, float]]
 """The ways to read one number, each with a sum that it might be."""
 
 
-class _Sums:
-    """Column sums up to a row that only moves forward, so that many totals cost one pass."""
+@dataclass(frozen=True)
+class Earlier:
+    """The rows of the file above those in hand."""
 
-    def __init__(self, rows: list[Row], skipped: set[int]) -> None:
-        self._rows, self._skipped = rows, skipped
-        self._reached: dict[tuple[int, str], tuple[int, float]] = {}
-
-    def above(self, end: int, column: int, mark: str) -> float:
-        start, total = self._reached.get((column, mark), (0, 0.0))
-        for index in range(start, end):
-            if index not in self._skipped:
-                total += number_in(cell_at(self._rows[index], column), mark) or 0
-        self._reached[column, mark] = end, total
-        return total
-
-
-def may_hold_total_label(body: memoryview) -> bool:
-    """Spares most large files a match on every cell. Groups that have totals have one at an end."""
-    ends = b"".join((body[:_END_BYTES], body[_END_BYTES:][-_END_BYTES:])).decode(errors="ignore").lower()
-    return any(re.search(stem, ends) for stem in _STEMS)
+    count: int
+    sums: dict[int, float] = field(default_factory=dict)
 
 
 def has_total_label(row: Row) -> bool:
@@ -63,44 +48,40 @@ def has_total_label(row: Row) -> bool:
     return False
 
 
-def find_totals(rows: list[Row], width: int) -> tuple[list[int], list[int]]:
-    """The rows that are totals, and those that look so but were not shown to be."""
+def may_be_total(row: Row, others: list[Row]) -> bool:
+    return any(_labelled_rows([row])) or _lacks_labels(row, others) or _has_odd_label(row, others)
+
+
+def find_totals(rows: list[Row], earlier: Earlier) -> tuple[set[int], dict[str, list[int]]]:
+    """The rows that are totals, and what to say of which rows."""
     candidates: dict[int, int | None] = dict(_labelled_rows(rows))
-    if len(rows) > 2 and lacks_labels(rows[-1], rows[-27:-1]):
+    if len(rows) > 2 and _lacks_labels(rows[-1], rows[-27:-1]):
         candidates.setdefault(len(rows) - 1, None)
-    if not candidates:
-        return [], []
-    kinds = column_kinds(rows[:25], width)
+    elif len(rows) > 2 and _has_odd_label(rows[-1], rows[-27:-1]):
+        candidates.setdefault(len(rows) - 1, 0)
+    kinds = column_kinds(rows[:25], width := max(map(len, rows), default=0))
     numeric = [column for column in range(width) if kinds[column] == "number"]
     if not numeric:
-        return [], []
+        return set(), {}
     totals: set[int] = set()
-    doubtful, section_start = [], 0
-    to_here, to_section = _Sums(rows, totals), _Sums(rows, totals)
-
-    def comparisons(index: int, label_column: int) -> Iterator[_Pairs]:
-        # Numbers before the label, such as a year, name the group.
-        for column in [column for column in numeric if column > label_column] or numeric:
-            pairs = []
-            for mark in ".,":
-                if stated := number_in(cell_at(rows[index], column), mark):
-                    whole = to_here.above(index, column, mark)
-                    pairs += [
-                        (stated, whole),
-                        (stated, whole - to_section.above(section_start, column, mark)),
-                    ]
-            if pairs:
-                yield pairs
-
+    doubtful, unmatched, section_start, summed = [], [], 0, 0
+    whole = {(column, mark): earlier.sums.get(column, 0) for column, mark in product(numeric, ".,")}
+    section = defaultdict[tuple[int, str], float](float)
     for index, label_column in candidates.items():
-        row, is_last = rows[index], index == len(rows) - 1
+        for above, (column, mark) in product(rows[max(summed, section_start) : index], whole):
+            whole[column, mark] += (number := number_in(cell_at(above, column), mark) or 0)
+            section[column, mark] += number
+        row, is_last, summed = rows[index], index == len(rows) - 1, index
         label = "" if label_column is None else cell_at(row, label_column)
         start = label_column or 0
         is_later = bool(filled(row[:start]))
-        texts = [cell_at(row, column) for column in range(start, width) if kinds[column] in ("text", "date")]
+        worded = [n for n in range(start, width) if kinds[n] in ("text", "date") or n == label_column]
+        texts = [cell_at(row, column) for column in worded]
         is_bare = len(filled(texts)) <= 1
-        columns = list(comparisons(index, start if label else -1))
-        rounded_rows = index if label and is_bare else 0
+        # Numbers before the label, such as a year, name the group.
+        compared = [column for column in numeric if column > start or not label] or numeric
+        columns = [pairs for column in compared if (pairs := _pairs(row, column, whole, section))]
+        rounded_rows = earlier.count * bool(earlier.sums) + index if label and is_bare else 0
         matches = [pairs for pairs in columns if _adds_up(pairs, rounded_rows)]
         if _TOTAL.fullmatch(label) and is_later:
             is_total, is_doubtful = bool(matches), label.lower() not in ("sum", "suma")
@@ -123,25 +104,62 @@ def find_totals(rows: list[Row], width: int) -> tuple[list[int], list[int]]:
         if is_total:
             totals.add(index)
             section_start = index + 1
+            section.clear()
+            unmatched += [index] if columns and not matches and index else []
         elif is_doubtful:
             doubtful.append(index)
     while totals and section_start < len(rows) and _STATISTIC.fullmatch(filled(rows[section_start])[0]):
         totals.add(section_start)
         section_start += 1
-    return sorted(totals), doubtful
+    if not doubtful and (unmatched or not totals):
+        doubtful = _group_rows(rows[: min(totals, default=len(rows))], numeric[:12], earlier)
+    return totals, {
+        "Set aside as totals, so that sums do not count them twice": sorted(totals),
+        "The rows do not add up to the total": unmatched,
+        "Kept as data, but looks like a total of other rows, which sums would count twice": doubtful,
+    }
+
+
+def _pairs(row: Row, column: int, *sums: dict[tuple[int, str], float]) -> _Pairs:
+    stated = {mark: number_in(cell_at(row, column), mark) for mark in ".,"}
+    return [(number, one[column, mark]) for mark, number in stated.items() if number for one in sums]
+
+
+def _group_rows(rows: list[Row], numeric: list[int], earlier: Earlier) -> list[int]:
+    """Rows that are each the sum of those under or over them, whatever their label, as in a pivot table."""
+    votes: Counter[tuple[int, ...]] = Counter()
+    for column, mark, step in product(numeric, ".,", (1, -1)):
+        values = (
+            (index, number_in(cell_at(rows[index], column), mark)) for index in range(len(rows))[::step]
+        )
+        if heads := _heads(chain(values, [(-1, earlier.sums.get(column))])):
+            votes[tuple(sorted(heads))] += len(numeric) if min(heads.values()) >= _TELLING_SUM else 1
+    return next((list(heads) for heads, count in votes.most_common(1) if count >= len(numeric) / 2), [])
+
+
+def _heads(values: Iterator[tuple[int, float | None]]) -> dict[int, float]:
+    """Empty unless the values fall into runs, each of which begins with the sum of the rest of it."""
+    heads, left, count = {}, 0.0, 0
+    for count, (index, value) in enumerate(((index, value) for index, value in values if value), 1):
+        if abs(left) > 0.011:
+            left -= value
+        else:
+            heads[index] = left = value
+        # In a short table, negative values may yet make up for it. Equal pairs are no groups.
+        if count > 100 and (left < -0.011 or count < 2.1 * len(heads)):
+            return {}
+    return heads if abs(left) <= 0.011 and count >= max(4, 2.5 * len(heads)) else {}
 
 
 def _labelled_rows(rows: list[Row]) -> Iterator[tuple[int, int]]:
     """The row and column of each label that a total might have."""
-    for start in range(0, len(rows), _BATCH_ROWS):
-        batch = rows[start : start + _BATCH_ROWS]
-        # Cells repeat a lot, so each is matched once.
-        later = set(filter(_LATER_LABEL.fullmatch, set(chain.from_iterable(batch))))
-        for index, row in enumerate(batch, start):
-            if has_total_label(row):
-                yield index, next(column for column, cell in enumerate(row) if cell.strip())
-            elif later and not later.isdisjoint(row):
-                yield index, next(column for column, cell in enumerate(row) if cell in later)
+    # Cells repeat a lot, so each is matched once.
+    later = set(filter(_LATER_LABEL.fullmatch, set(chain.from_iterable(rows))))
+    for index, row in enumerate(rows):
+        if has_total_label(row):
+            yield index, next(column for column, cell in enumerate(row) if cell.strip())
+        elif later and not later.isdisjoint(row):
+            yield index, next(column for column, cell in enumerate(row) if cell in later)
 
 
 def _adds_up(pairs: _Pairs, rounded_rows: int) -> bool:
@@ -158,9 +176,15 @@ def _is_near(columns: list[_Pairs], share: float) -> bool:
     return any(math.isclose(stated, found, rel_tol=share) for pairs in columns for stated, found in pairs)
 
 
-def lacks_labels(row: Row, others: list[Row]) -> bool:
+def _has_odd_label(row: Row, others: list[Row]) -> bool:
+    """Such as "Career" under years."""
+    return kind_of(cell_at(row, 0)) == "text" and column_kinds(others, 1) in (["number"], ["date"])
+
+
+def _lacks_labels(row: Row, others: list[Row]) -> bool:
     """Whether the row is empty in every column of text or dates, as an unlabelled total is."""
-    kinds = column_kinds(others, max(map(len, others), default=0))
+    width = max(map(len, others), default=0)
+    kinds = column_kinds(others, width if len(filled(row)) < width else 0)
     labelled = [column for column, kind in enumerate(kinds) if kind in ("text", "date")]
     # Years and ids label their rows as well.
     labelled = labelled or [0] * (len(kinds) > 1 and all(cell_at(other, 0) for other in others))

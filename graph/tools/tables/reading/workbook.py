@@ -3,26 +3,19 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
 from pathlib import Path
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from graph.tools.files.archives import check_archive
-from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.reading.cells import Grid, Row, Unreadable
+from graph.tools.tables.reading.cells import NOT_A_WORKBOOK, Grid, Unreadable
 from graph.tools.tables.reading.layout import lay_out
+from graph.tools.tables.reading.sheet import Sheet, read_as_shown, value_text
 
-_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+# WolfXL sees formats and hidden rows, but takes ten times the memory that calamine does.
+MAX_FORMATTED_BYTES = 40 * 2**20
 _PROTECTED = "it is protected by a password. Share a copy without one."
-# Both kinds of cell come out of the parser as empty, so they are counted in the XML.
+# Both kinds of cell come out of the parsers as empty, so they are counted in the XML.
 _LOST_CELLS = {
     "Cells that hold an error such as #DIV/0! were read as empty: {:,}.": re.compile(rb' t="e"'),
     "Formulas with no saved result were read as empty: {:,}. Open and save the file to calculate them.": (
@@ -32,71 +25,50 @@ _LOST_CELLS = {
 
 
 def read_workbook(path: Path, name: str, warnings: list[str]) -> Iterator[Grid]:
-    with path.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if is_zip:
-        check_archive(path, name)
-        warnings += _lost_cells(path)
-    elif _ENCRYPTED in path.read_bytes():
-        raise Unreadable(_PROTECTED)
+    for sheet in _sheets(path, name, warnings):
+        sheet.repeat_merged_labels()
+        if sheet.is_hidden:
+            sheet.remarks.hints.append("This sheet is hidden in the workbook.")
+        for grid in lay_out(sheet.rows, sheet.remarks):
+            grid.part, grid.has_real_numbers = f"{sheet.name} {grid.part}".strip(), sheet.has_fractions
+            yield grid
+
+
+def _sheets(path: Path, name: str, warnings: list[str]) -> Iterator[Sheet]:
+    if not zipfile.is_zipfile(path):
+        if "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
+            raise Unreadable(_PROTECTED)
+        yield from _values_only(path)
+        return
+    check_archive(path, name)
+    with zipfile.ZipFile(path) as archive:
+        parts = [part for part in archive.infolist() if re.fullmatch(r"xl/worksheets/.*\.xml", part.filename)]
+        for message, pattern in _LOST_CELLS.items():
+            sheets = (xml for xml in map(archive.read, parts) if b"<f" in xml or b't="e"' in xml)
+            if count := sum(len(pattern.findall(xml)) for xml in sheets):
+                warnings.append(message.format(count))
+        is_small = 0 < sum(part.file_size for part in parts) <= MAX_FORMATTED_BYTES
+        yield from read_as_shown(archive) if is_small else _values_only(path)
+
+
+def _values_only(path: Path) -> Iterator[Sheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             for about in book.sheets_metadata:
                 if about.typ != SheetTypeEnum.WorkSheet:
                     continue
-                remarks = Remarks()
-                if about.visible != SheetVisibleEnum.Visible:
-                    remarks.hints.append("This sheet is hidden in the workbook.")
-                if grid := _read_sheet(book.get_sheet_by_name(about.name), remarks):
-                    yield grid
+                source = book.get_sheet_by_name(about.name)
+                values = source.to_python(skip_empty_area=False) if source.start else []
+                sheet = Sheet(about.name, is_hidden=about.visible != SheetVisibleEnum.Visible)
+                sheet.has_fractions = any(isinstance(one, float) and one % 1 for row in values for one in row)
+                sheet.rows = [list(map(value_text, row)) for row in values]
+                sheet.merged = [(*start, end[0]) for start, end in source.merged_cell_ranges or ()]
+                sheet.remarks.hints.append(
+                    "Any number formats, such as currencies, and hidden rows are unknown."
+                )
+                del source, values
+                yield sheet
     except PasswordError:
         raise Unreadable(_PROTECTED) from None
     except CalamineError:
-        raise Unreadable("it is corrupt, or is not a workbook. Save it again as xlsx or CSV.") from None
-
-
-def _read_sheet(sheet: CalamineSheet, remarks: Remarks) -> Grid | None:
-    if sheet.start is None:
-        return None
-    cells = sheet.to_python(skip_empty_area=False)
-    merged = [(start, end) for start, end in sheet.merged_cell_ranges or () if end[0] > start[0]]
-    repeated = 0
-    for (top, column), (bottom, _) in merged:
-        # A label merged down the side belongs to each row. A number would be counted again.
-        label = cells[top][column] if top < len(cells) and column < len(cells[top]) else ""
-        if label and not isinstance(label, int | float):
-            for row in cells[top + 1 : bottom + 1]:
-                if any(isinstance(cell, int | float) for cell in row):
-                    row[column] = label
-                    repeated += 1
-    if repeated:
-        remarks.hints.append("Labels in cells merged downwards were repeated in each of their rows.")
-    has_real_numbers = any(isinstance(cell, float) and not cell.is_integer() for row in cells for cell in row)
-    rows: list[Row] = [tuple(map(_text, row)) for row in cells]
-    del cells
-    if grid := lay_out(rows, remarks):
-        grid.part, grid.has_real_numbers = sheet.name, has_real_numbers
-    return grid
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
-        return str(int(value))
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
-
-
-def _lost_cells(path: Path) -> list[str]:
-    counts = dict.fromkeys(_LOST_CELLS, 0)
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
-                xml = archive.read(member)
-                for message, pattern in _LOST_CELLS.items():
-                    if b"<f" in xml or b't="e"' in xml:
-                        counts[message] += len(pattern.findall(xml))
-    return [message.format(count) for message, count in counts.items() if count]
+        raise Unreadable(NOT_A_WORKBOOK) from None

@@ -1,16 +1,22 @@
 import asyncio
+import re
 
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from graph.config.loading import load_config
 from graph.config.schema import Config
+from graph.environment import Environment
 from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, SetupError, ToolError
 from graph.text.secrets import redact
 from graph.thread.files import ThreadFiles
-from graph.tools.databases import database_tools
-from graph.tools.databases.database import Database
+from graph.tools.databases import check_database, database_tools
+from graph.tools.databases.postgresql import Postgresql
+from graph.tools.databases.rows import Rows
+from graph.tools.tables import table_tools
 from graph.tools.tool import ToolContext
+from tests.support.desk import recording_desk
 from tests.support.postgres import new_database
 from tests.support.waiting import eventually
 
@@ -36,8 +42,14 @@ def desk(pins=None, channel="C1"):
     return ToolContext(ThreadFiles(None, f"T1:{channel}:1.0"), None, None, pins or {})
 
 
-async def query(sql):
-    return await tools_for()["query_database"].run({"sql": sql}, desk())
+@pytest.fixture
+def query(files):
+    return lambda sql, **more: tools_for()["query_database"].run({"sql": sql} | more, recording_desk(files))
+
+
+@pytest.fixture
+def brief(files):
+    return lambda **more: tools_for(**more)["query_database"].brief(recording_desk(files))
 
 
 async def preview(sql):
@@ -92,17 +104,19 @@ async def test_execute_sql_is_off_in_channels_without_approvers():
         await tool.run(arguments, desk({"rows": 3}))
 
 
-async def test_with_several_databases_one_is_named_and_only_writable_ones_are_written():
+async def test_with_several_databases_one_is_named_and_only_writable_ones_are_written(files):
     databases = {"shop": {"url_env": "SHOP_URL", "writable": True}, "copy": {"url_env": "SHOP_URL"}}
     tools = tools_for(databases=databases)
-    assert "| 1 |" in await tools["query_database"].run({"sql": "SELECT 1", "database": "copy"}, desk())
+    assert "| 1 |" in await tools["query_database"].run(
+        {"sql": "SELECT 1", "database": "copy"}, recording_desk(files)
+    )
     for choice in ({}, {"database": "copy"}):
         with pytest.raises(InvalidArguments, match="database: Name one of: shop"):
             await tools["execute_sql"].run({"sql": "DELETE FROM lines"} | choice, desk({"rows": 3}))
 
 
 @pytest.mark.parametrize(
-    ("url", "problem"), [("", "is not set"), ("mysql://a:hunter2222@b", "is not a Postgres URL")]
+    ("url", "problem"), [("", "is not set"), ("oracle://a:hunter2222@b", "is not a database's URL")]
 )
 def test_a_bad_url_is_a_setup_error(monkeypatch, url, problem):
     monkeypatch.setenv("SHOP_URL", url)
@@ -110,33 +124,106 @@ def test_a_bad_url_is_a_setup_error(monkeypatch, url, problem):
         tools_for()
 
 
-async def test_an_unreachable_database_is_explained_without_its_address_or_password(monkeypatch, tmp_path):
+async def test_an_unreachable_database_is_explained_without_its_address_or_password(
+    monkeypatch, tmp_path, brief
+):
     monkeypatch.setenv("SHOP_URL", f"postgresql://clerk:sample-password@/shop?host={tmp_path}")
-    brief = await tools_for()["query_database"].brief(desk())
+    brief = await brief()
     assert "The database shop cannot be reached" in brief
     assert str(tmp_path) not in brief
     assert redact("sample-password") == "[hidden]"
 
 
 @pytest.mark.parametrize("role", ["chief", "deputy"])
-async def test_a_superuser_is_refused(monkeypatch, owner_url, role):
+async def test_a_superuser_is_refused(monkeypatch, owner_url, role, query):
     monkeypatch.setenv("SHOP_URL", make_conninfo(owner_url, user=role))
     for attempt in (query("SELECT 1"), execute("DELETE FROM lines", {"rows": 3})):
         with pytest.raises(ToolError, match="superuser"):
             await attempt
 
 
-async def test_the_agent_is_told_of_the_tables_that_its_role_may_read():
-    assert await tools_for()["query_database"].brief(desk()) == (
-        "Database shop (PostgreSQL).\nlines(order_id integer references orders)\n"
-        "orders(id integer, state text, total numeric)"
-    )
-    assert "| total |" in await query(
-        "SELECT column_name FROM information_schema.columns WHERE table_name = 'orders'"
-    )
+async def test_the_agent_is_told_what_the_tables_that_its_role_may_read_mean(owner, brief):
+    owner.execute("""
+        CREATE TYPE stage AS ENUM ('won', 'void'); COMMENT ON TYPE stage IS 'Void is no sale.';
+        ALTER TABLE orders ADD stage stage DEFAULT 'won', ADD api_token text DEFAULT 'sample';
+        COMMENT ON COLUMN orders.total IS 'In cents.'; COMMENT ON TABLE orders IS 'One for each basket.';
+        INSERT INTO orders (state) SELECT 'open' FROM generate_series(1, 2000);
+        INSERT INTO orders (state) VALUES ('OPEN');
+    """)
+    assert (await brief()).splitlines() == [
+        "Database shop (PostgreSQL).",
+        "orders(id integer, state text, total numeric, stage stage enum('won', 'void'), api_token text,"
+        " PRIMARY KEY (id)) -- One for each basket.",
+        "  total: In cents.",
+        "  stage: Void is no sale. Values: 'won' (2,004)",
+        "  state: Values: 'open' (2,002), '100% paid' (1), 'OPEN' (1)",
+        "lines(order_id integer, FOREIGN KEY (order_id) REFERENCES orders(id) ON DELETE CASCADE"
+        " DEFERRABLE INITIALLY DEFERRED)",
+    ]
 
 
-async def test_a_query_gives_a_bounded_table_in_its_own_order():
+async def test_300_tables_fit_the_budget_and_one_left_out_is_described_with_its_result(owner, files):
+    columns = ", ".join(f"amount_{number} integer" for number in range(12))
+    owner.execute(
+        "".join(
+            f"CREATE TABLE t{n} ({columns}); COMMENT ON COLUMN t{n}.amount_0 IS 'cents';" for n in range(300)
+        )
+        + "GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk"
+    )
+    tool, desk = tools_for()["query_database"], recording_desk(files)
+    brief = await tool.brief(desk)
+    assert len(brief) < 23_000
+    assert all(re.search(rf"\bt{n}\b", brief) for n in range(300))
+    assert "t99(" not in brief
+    assert "amount_0: cents" in await tool.run({"sql": "SELECT sum(amount_0) FROM t99"}, desk)
+    assert "cents" not in await tool.run({"sql": "SELECT sum(amount_0) FROM t0"}, desk)
+
+
+async def test_definitions_reach_the_agent_and_their_queries_are_recognised_and_checked(tmp_path, files):
+    sql = "SELECT sum(total) FROM orders"
+    (tmp_path / "shop.md").write_text(f"Revenue is gross.\n\n```sql\n{sql};\n```\n")
+    (tmp_path / "tower.toml").write_text('[databases.shop]\nurl_env = "SHOP_URL"\ndefinitions = "shop.md"')
+    config, desk = load_config(tmp_path / "tower.toml"), recording_desk(files)
+    [tool] = database_tools(config)
+    assert "Revenue is gross." in await tool.brief(desk)
+    assert "verified" in await tool.run({"sql": sql}, desk)
+    assert "verified" not in await tool.run({"sql": f"{sql} WHERE id = 1"}, desk)
+    assert f"{sql} WHERE id = 1\n```\n| sum |\n|---|\n| 1.50 |" in await tool.brief(desk)
+    await check_database("shop", config.databases["shop"])
+    (tmp_path / "shop.md").write_text("```sql\nSELECT gone FROM orders\n```")
+    with pytest.raises(SetupError, match=r"Correct query 1 in .*shop.md.*gone"):
+        await check_database("shop", config.databases["shop"])
+    (tmp_path / "shop.md").unlink()
+    with pytest.raises(SetupError, match=r"Cannot read .*shop.md"):
+        database_tools(config)
+
+
+async def test_a_saved_result_is_a_whole_and_exact_table_of_the_thread(files, query, tmp_path):
+    [run_sql, *_], desk = table_tools(Environment(tmp_path)), recording_desk(files)
+    await files.add("targets.csv", b"n,target\n3000,7\n")
+    sql = """SELECT n, 'Total' AS label, '007' AS code, '' AS empty, NULL::text AS absent,
+        1.10::numeric(20, 2) AS fee, E'a,"b"\\r\\n' AS odd, DATE '2026-01-02' AS day,
+        now() AS at, n > 1 AS is_more, n FROM generate_series(1, 3000) n"""
+    assert "Saved all 3,000 rows" in await query(sql, save_as="Big result")
+    result = await run_sql.run(
+        {"sql": 'SELECT * EXCLUDE ("at") FROM big_result JOIN targets USING (n)'}, desk
+    )
+    assert result.endswith('| 3000 | Total | 007 |  | NULL | 1.10 | a,"b" | 2026-01-02 | true | 3000 | 7 |')
+    brief = await run_sql.brief(desk)
+    assert '"fee" DECIMAL(20,2), "odd" VARCHAR, "day" DATE, "at" TIMESTAMP WITH TIME ZONE' in brief
+    assert "generate_series" not in brief
+    assert (desk.told, desk.uploaded) == ({}, [])
+
+    await query("SELECT * FROM (VALUES (NULL), (5), (NULL)) t (n)", save_as="big_result")
+    assert "| 3 | 5 |" in await run_sql.run({"sql": "SELECT count(*), sum(n) FROM big_result"}, desk)
+    with pytest.raises(InvalidArguments, match=r"already has targets\.csv"):
+        await query("SELECT 1", save_as="targets")
+    with pytest.raises(ToolError, match="Nothing was saved"):
+        await query("SELECT repeat('x', 200000)", save_as="big_result")
+    assert await files.read(await files.named("big_result.csv")) == b'"n"\n\n"5"\n\n'
+
+
+async def test_a_query_gives_a_bounded_table_in_its_own_order(query):
     result = await query("SELECT id, id, total FROM orders WHERE state LIKE '%o%' ORDER BY 1 DESC; -- newest")
     assert result == "| id | id | total |\n|---|---|---|\n| 2 | 2 | 2 |\n| 1 | 1 | 1.50 |"
     assert "more were left out" in await query("SELECT generate_series(1, 1000000000), random()")
@@ -163,7 +250,7 @@ async def test_a_query_gives_a_bounded_table_in_its_own_order():
         ("SELECT totl FROM orders", "Perhaps you meant"),
     ],
 )
-async def test_a_query_can_only_read(owner, sql, problem):
+async def test_a_query_can_only_read(owner, query, sql, problem):
     owner.execute("CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM lines'")
     before = contents(owner)
     with pytest.raises(InvalidArguments, match=problem):
@@ -173,8 +260,8 @@ async def test_a_query_can_only_read(owner, sql, problem):
 
 async def test_a_slow_query_is_stopped(owner_url):
     with pytest.raises(ToolError, match=r"limit of 0\.3 seconds"):
-        await Database("shop", make_conninfo(owner_url, user="clerk"), seconds=0.3).select(
-            "SELECT pg_sleep(60)"
+        await Postgresql("shop", make_conninfo(owner_url, user="clerk")).select(
+            "SELECT pg_sleep(60)", Rows(), 0.3
         )
 
 
@@ -216,12 +303,23 @@ async def test_a_write_is_counted_without_writing_and_then_touches_as_many(owner
 
 
 async def test_the_card_says_what_the_count_leaves_out(owner):
+    owner.execute("""
+        ALTER TABLE lines ADD id serial UNIQUE;
+        CREATE TABLE picks (line int UNIQUE REFERENCES lines (id) ON DELETE CASCADE);
+        CREATE TABLE notes (pick int REFERENCES picks (line) ON DELETE SET NULL);
+        INSERT INTO orders DEFAULT VALUES;
+    """)
     add_trigger(owner, "TRIGGER noisy BEFORE DELETE ON orders", "RAISE 'a preview must not fire this'")
     assert (await preview("DELETE FROM orders")).facts == (
-        "Would delete 3 rows in orders, in the database shop.",
+        "Would delete 4 rows in orders, in the database shop.",
         "It has no WHERE clause, so that is every row.",
-        "Foreign keys may carry the change on to lines. Those rows are not counted.",
-        "The table has triggers. What they change is not counted.",
+        "Foreign keys may also delete rows in lines, picks. Those are not counted.",
+        "Foreign keys may also change rows in notes. Those are not counted.",
+        "There are triggers on orders. What they change is not counted.",
+        "Some of the rows now:",
+        "• id: 1, state: open, total: 1.50",
+        "• id: 2, state: open, total: 2",
+        "• id: 3, state: 100% paid, total: 3",
     )
 
 

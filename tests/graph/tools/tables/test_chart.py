@@ -1,4 +1,10 @@
+import io
+import re
+from types import SimpleNamespace
+
 import pytest
+import vl_convert
+from PIL import Image
 
 from graph.errors import ToolError
 from graph.tools.tables.chart import draw_chart
@@ -7,8 +13,44 @@ from graph.tools.tables.job import Query
 
 
 @pytest.fixture
-def draw(cache_dir):
-    return lambda sql, kind="bar", **options: draw_chart(Query(sql, {}, cache_dir), kind, "Title", **options)
+def draw(cache_dir, tmp_path):
+    def draw(sql, kind="bar", **options):
+        made = draw_chart(Query(sql, {}, cache_dir), kind, "Title", tmp_path / "chart.png", **options)
+        return SimpleNamespace(content=(tmp_path / "chart.png").read_bytes(), **vars(made))
+
+    return draw
+
+
+@pytest.fixture
+def labels(draw, monkeypatch):
+    """The texts of a chart, from the same renderer."""
+
+    def to_svg(spec, **_):
+        return vl_convert.vegalite_to_svg(spec).encode()
+
+    monkeypatch.setattr(vl_convert, "vegalite_to_png", to_svg)
+    return lambda sql, kind: re.findall(">([^<]+)</text>", draw(sql, kind).content.decode())
+
+
+@pytest.mark.parametrize("kind", ["line", "bar"])
+def test_months_are_labelled_as_months_with_their_year(labels, kind):
+    texts = labels(
+        "SELECT DATE '2025-11-01' + to_months(range::INT) AS month, 2.5e6 AS net_sales FROM range(3)", kind
+    )
+    assert texts[:4] == ["Nov 2025", "Dec 2025", "Jan 2026", "Month"]
+    assert {"2.5M", "Net sales"} <= set(texts)
+
+
+def test_shares_are_shown_as_percentages(labels):
+    assert "17.2%" in labels("SELECT 'a' AS line, 0.172 AS margin", "bar")
+    assert "a (75.0%)" in labels("FROM (VALUES ('a', 3), ('b', 1))", "pie")
+
+
+@pytest.mark.skipif(not find_cjk_font(FONT_FOLDERS), reason="no Chinese font is installed")
+def test_one_chinese_label_leaves_the_latin_text_as_it_was(draw):
+    pictures = (draw(f"SELECT '{label}' AS x, 1 AS y").content for label in ("北京", "Oslo"))
+    first, second = (Image.open(io.BytesIO(picture)).crop((0, 0, 300, 400)).tobytes() for picture in pictures)
+    assert first == second
 
 
 @pytest.mark.parametrize("kind", ["bar", "line", "area", "scatter", "pie"])

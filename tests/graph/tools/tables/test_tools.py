@@ -7,6 +7,7 @@ from collections import defaultdict
 from datetime import date
 
 import pytest
+import wolfxl
 from python_calamine import CalamineWorkbook
 
 from graph.errors import InvalidArguments, ToolError
@@ -21,7 +22,16 @@ SALES = b"region,amount\nNorth,0.1\nNorth,0.2\nSouth,5\n"
 
 async def test_a_query_needs_no_files(thread):
     assert await thread.sql("SELECT 1 AS one; -- done") == "| one |\n|---|\n| 1 |"
-    assert await thread.brief() == "This thread has no tables."
+    assert (await thread.brief()).startswith("This thread has no tables.")
+
+
+async def test_a_follow_up_is_told_the_latest_queries_and_what_they_returned(thread):
+    for number in [*range(10), 5]:
+        await thread.sql(f"SELECT {number} * 11 AS n")
+    brief = await thread.brief()
+    assert re.findall(r"SELECT (\d)", brief) == list("23467895")
+    assert brief.endswith("SELECT 5 * 11 AS n\n```\n| n |\n|---|\n| 55 |")
+    assert "SELECT" not in await (await thread.neighbour()).brief()
 
 
 async def test_the_agent_is_told_columns_types_counts_and_samples(thread):
@@ -37,17 +47,28 @@ async def test_the_agent_is_told_columns_types_counts_and_samples(thread):
     assert totals == [["North", "0.3"], ["South", "5"]]
 
 
+async def test_the_agent_is_told_the_values_of_small_columns_and_which_are_keys(thread):
+    rows = [f"{n},{n // 2},{'emea' if n == 1_500 else 'EMEA'},note {n}" for n in range(2_000)]
+    await thread.files.add("sales.csv", "\n".join(["id,order_id,region,note", *rows]).encode())
+    assert (await thread.brief()).splitlines()[-3:] == [
+        '"id": unique',
+        '"order_id": not unique: 1,000 different values',
+        "\"region\": 'EMEA' (1,999), 'emea' (1)",
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
         (b"id,day\na,45672\n", ["2025-01-15 00:00:00"]),
         (b'id,cost\na,"$1,200"\nb,$3.5\nc,about 4\n', ["1200", "3.5", "NULL"]),
+        (b'id,pay\na,"21,000"\nb,"9,500"\nc,"22,000-26,000"\n', ["21000", "9500", "NULL"]),
         (b"id,due\na,02/01/2026\n", ["2026-01-02"]),
     ],
 )
 async def test_the_sql_that_the_agent_is_advised_to_use_works(thread, content, expected):
     await thread.files.add("odd.csv", content)
-    advice = re.search(r"use (.*END|.*\))", await thread.brief())[1]
+    advice = re.search(r" use (.*END|.*\))", await thread.brief())[1]
     assert await thread.rows(f"SELECT {advice} FROM odd") == [[value] for value in expected]
 
 
@@ -63,13 +84,13 @@ async def test_tables_are_named_after_files_and_never_collide(thread):
 async def test_assumptions_and_bad_files_reach_the_thread_and_the_agent(thread):
     await thread.files.add("days.csv", b"day\n02/01/2026\n")
     await thread.files.add("broken.xlsx", b"PK\x03\x04")
-    await thread.files.add("all.zip", b"PK\x03\x04")
+    await thread.files.add("all.rar", b"PK\x03\x04")
     result = await thread.sql("FROM days")
     for text in (result, await thread.brief(), " ".join(thread.told.values())):
         assert "assumed to be month first" in text
-        assert "broken.xlsx is corrupt" in text
-        assert "all.zip cannot be read: .zip is not supported" in text
-    with pytest.raises(ToolError, match=r'(?s)Tables: "days".*broken.xlsx is corrupt'):
+        assert "broken.xlsx cannot be read: it is corrupt" in text
+        assert "all.rar cannot be read: .rar is not supported" in text
+    with pytest.raises(ToolError, match=r'(?s)Tables: "days".*broken.xlsx cannot be read'):
         await thread.sql("FROM broken")
 
 
@@ -93,6 +114,7 @@ async def test_a_deleted_file_is_gone_at_the_next_query(thread, cache_dir, pool)
         await erase_files(conn, "T0001", ["F1"])
     with pytest.raises(ToolError, match="no tables"):
         await thread.sql("FROM sales")
+    assert "North" not in await thread.brief()
     assert [path for path in cache_dir.rglob("*") if path.is_file()] == []
 
 
@@ -185,6 +207,18 @@ async def test_an_xlsx_export_keeps_text_and_types_and_is_the_same_when_repeated
     assert rows[1][1:] == [-2.5, date(2026, 1, 2), "007", "9007199254740993"]
 
 
+async def test_a_workbook_has_number_formats_and_a_sheet_for_each_query(thread):
+    sql = """SELECT TIMESTAMP '2026-01-01' + to_months(range::INT) AS month, 58157.39 AS sales,
+        1200 AS orders, 0.1722028498481876 AS margin, 10234 AS customer_id, 5.5 AS fee FROM range(2)"""
+    sheets = [{"name": "By month", "sql": sql}, {"name": "Q1/Q2", "sql": "SELECT 1 AS n"}]
+    result = await thread.call("export_table", sheets=sheets, filename="out.xlsx", formats={"fee": "$0.00"})
+    assert result.endswith("Rows: 2 in By month, 1 in Q1-Q2.")
+    book = wolfxl.load_workbook(await thread.files.read(thread.uploads[0]))
+    shown = ["mmm yyyy", "#,##0.00", "#,##0", "0.0%", "0", "$0.00"]
+    assert [cell.number_format for cell in book["By month"][2]] == shown
+    assert book["By month"]["D2"].value == pytest.approx(0.1722028498481876)
+
+
 async def test_an_export_that_cannot_be_made_uploads_nothing(thread):
     with pytest.raises(InvalidArguments, match="filename"):
         await thread.call("export_table", sql="SELECT 1", filename="out.pdf")
@@ -195,9 +229,10 @@ async def test_an_export_that_cannot_be_made_uploads_nothing(thread):
 
 async def test_a_chart_is_uploaded(thread):
     await thread.files.add("sales.csv", SALES)
-    sql = "SELECT region, sum(amount) AS total FROM sales GROUP BY 1"
+    sql = "SELECT region, sum(amount) AS total FROM sales GROUP BY 1 ORDER BY 1"
     result = await thread.call("make_chart", sql=sql, title="Sales by region")
-    assert result == "Uploaded sales_by_region.png to the thread. It shows total by region, in 2 points."
+    assert result.startswith("Uploaded sales_by_region.png to the thread. It shows Total by Region, in 2")
+    assert result.endswith("| North | 0.3 |\n| South | 5 |")
     assert (await thread.files.read(thread.uploads[0])).startswith(b"\x89PNG")
 
 

@@ -13,6 +13,11 @@ def file_of(values, header="value", delimiter=","):
     ("written", "meant"),
     [
         (["1", "-2", "0"], [1, -2, 0]),
+        (["1,234", "5"], [1234, 5]),
+        (["1.234", "5"], [1.234, 5]),
+        (["1", "−", "–2", "\u200b3\u00a0"], [1, None, -2, 3]),
+        (["Ada\u00a0Sample", "Ben\u2011Sample"], ["Ada Sample", "Ben-Sample"]),
+        (["5\u00a0Sept\u00a02026", "June\u00a07,\u00a01958"], [date(2026, 9, 5), date(1958, 6, 7)]),
         (["1,200.50", "3", ".5"], [1200.5, 3, 0.5]),
         (["1.200,50", "3", "1,5"], [1200.5, 3, 1.5]),
         (["1.234.567", "1.234"], [1234567, 1234]),
@@ -42,6 +47,7 @@ def file_of(values, header="value", delimiter=","):
             ["4/25/2026 1:05 PM", "2026-04-26"],
             [datetime.fromisoformat(t) for t in ("20260425T1305", "20260426")],
         ),
+        (["2026-04-25 03:00:00-05", "2026-04-25 08:00:00 UTC"], [datetime(2026, 4, 25, 8, tzinfo=UTC)] * 2),
         (["2026-04-25T10:00+02:00", "2026-04-25T08:00:00Z"], [datetime(2026, 4, 25, 8, tzinfo=UTC)] * 2),
     ],
 )
@@ -73,8 +79,7 @@ def test_labels_that_look_like_something_else_stay_as_written(read, header, valu
     ("values", "delimiter", "meant", "told"),
     [
         (["1.234", "5"], ";", [1234, 5], "point in values such as 1.234 was assumed to be a thousands"),
-        (["1.234", "5"], ",", [1.234, 5], "assumed to be a decimal mark"),
-        (["1,234", "5"], ",", [1234, 5], "comma in values such as 1,234 was assumed to be a thousands"),
+        (["11", "(7)", "6"], ",", [11, -7, 6], "brackets such as (7) were read as negative"),
         (["1,234", "5"], ";", [1.234, 5], "assumed to be a decimal mark"),
         (["02/01/2026"], ",", [date(2026, 2, 1)], "02/01/2026 were assumed to be month first"),
         (["02/01/2026"], ";", [date(2026, 1, 2)], "assumed to be day first"),
@@ -102,7 +107,31 @@ def test_the_thread_is_told_what_was_assumed(read, values, delimiter, meant, tol
 def test_a_column_that_cannot_be_converted_whole_stays_text(read, values, reason):
     table = read(file_of(values))
     assert table.column(1) == values
-    assert reason in table.told
+    assert reason in (table.told if "“" not in reason else table.hints)
+    assert ("kept as text" in table.told) == ("“" not in reason)
+
+
+@pytest.mark.parametrize(
+    ("header", "written", "year"),
+    [
+        ("born", "6/17/58", 1958),
+        ("born", "6/17/39", 1939),
+        ("sold", "6/17/58", 1958),
+        ("due", "6/17/58", 2058),
+    ],
+)
+def test_a_two_digit_year_is_far_ahead_only_if_the_header_suggests_it(read, header, written, year):
+    assert read(file_of([written, "6/17/2058"], header)).column(1) == [date(year, 6, 17), date(2058, 6, 17)]
+
+
+@pytest.mark.parametrize("header", ["order_date", "OrderDate", "shipped", "due"])
+def test_the_agent_is_told_of_what_may_be_excel_dates(read, header):
+    assert "may hold Excel dates" in read(file_of(["45672", "19000"], header)).hints
+
+
+def test_brackets_around_money_need_no_word(read):
+    table = read(file_of(["11", "(7)"], "Net profit"))
+    assert (table.column(1), table.told) == ([11, -7], "")
 
 
 @pytest.mark.parametrize("repeats", [1, 150_000], ids=["small", "large"])

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graph.tools.tables.reading.delimited import LARGE_BYTES
+from graph.tools.tables.engine import open_session
+from graph.tools.tables.reading.large import LARGE_BYTES, convert_large
 from tests.support.shared import DATA, needs_shared_data
 
 CLEAN = "region,qty,price\nNorth,3,1.5\nSouth,4,2.25\n"
@@ -83,11 +84,11 @@ def test_headers(read, content, columns):
     ("content", "rows", "told"),
     [
         ("a,b\n#1,2\n#2,3\n", [("#1", 2), ("#2", 3)], ""),
-        ("a,b\nx,1\ny,2,more\n", [("x", 1, None), ("y", 2, "more")], "More than 2 fields in row 3"),
-        ("a,b\nx,1,more\ny,2\n", [("x", 1, "more"), ("y", 2, None)], "More than 2 fields in row 2"),
+        ("a,b\nx,1\ny,2,more\n", [("x", 1, None), ("y", 2, "more")], "in the wrong column: row 3"),
+        ("a,b\nx,1,more\ny,2\n", [("x", 1, "more"), ("y", 2, None)], "in the wrong column: row 2"),
         ("a,b\nx,y\nu,v,more\np,q\n", [("x", "y", None), ("u", "v", "more"), ("p", "q", None)], "row 3"),
-        ("a,b\nx\ny,2\n", [("x", None), ("y", 2)], "Fewer than 2 fields in row 2"),
-        ('a,b\n"x,1\ny,2\n', [('"x', 1), ("y", 2)], "Quotation marks do not pair up in row 2"),
+        ("a,b\nx\ny,2\n", [("x", None), ("y", 2)], "left empty: row 2"),
+        ('a,b\n"x,1\ny,2\n', [('"x', 1), ("y", 2)], "check the values: row 2"),
         ('a,b\n"say \\"hi\\", ok",1\n', [('say "hi", ok', 1)], "Quotation marks"),
         ("amount\n1,50\n2,75\n", [(1.5,), (2.75,)], ""),
         ("1,50;2,75\n3,10;4\n", [(1.5, 2.75), (3.1, 4)], "no header"),
@@ -95,11 +96,17 @@ def test_headers(read, content, columns):
         (
             "firm,sales\nShell,5\nBP,4\nTotal,7\n",
             [("Shell", 5), ("BP", 4), ("Total", 7)],
-            "Kept as data: row 4",
+            "would count twice: row 4",
         ),
         ("item,sales\nSoap,5\nGel,4\nTotal Care,7\n", [("Soap", 5), ("Gel", 4), ("Total Care", 7)], ""),
         ("year,sales\n2024,5\n2025,7\n,12\n", [(2024, 5), (2025, 7)], "totals"),
-        ("a,b\nx,1\ny,2\n\nc,d\nz,3\n", [("x", "1"), ("y", "2"), ("c", "d"), ("z", "3")], "“d” is not a"),
+        ("Year,Starts\n2001,10\n2002,7\n2003,3\nCareer,20\n", [(2001, 10), (2002, 7), (2003, 3)], "row 5"),
+        ("a,b\nx,10\ny,7\nz,3\nAll,20\n", [("x", 10), ("y", 7), ("z", 3), ("All", 20)], "twice: row 5"),
+        ("a,b\nAll,20\nx,10\ny,7\nz,3\n", [("All", 20), ("x", 10), ("y", 7), ("z", 3)], "twice: row 2"),
+        ("n,a,b\n1,x,5\n2,y,3\nT3,z,8\n", [("1", "x", 5), ("2", "y", 3), ("T3", "z", 8)], "Kept"),
+        ("a,b,,c,d\nx,1,,2,p\ny,3,,,\n", [("x", 1, 2, "p"), ("y", 3, None, None)], ""),
+        ("a,b\nx,10\ny,20\nz,30\n", [("x", 10), ("y", 20), ("z", 30)], ""),
+        ("a,b\nx,1\ny,2\nGrand total,4\n", [("x", 1), ("y", 2)], "do not add up to the total: row 4"),
         ("a,b\n", [], ""),
     ],
 )
@@ -118,6 +125,7 @@ def test_no_record_is_lost(read, content, rows, told):
         ("", '"x\ny",N/A,"1,200.5"\n', "", [("x\ny", None, 1200.5)], ""),
         ("", ",,\nregion,qty,price\n", "", [], "a repeat of the header"),
         ("", "", "Grand total,1,1\n", [], "totals"),
+        ("", "", "Total,15726,10484\n\nSource: the till\n", [], "count them twice: row 5244"),
         ("", "x,1\n", "", [("x", 1, None)], "Fewer than 3 fields"),
         ("", '"x,1,2\n', "", [('"x', 1, 2)], "Quotation marks"),
         ("", "x,1,2,more\n", "", [("x", 1, 2)], "More than 3 fields"),
@@ -194,6 +202,43 @@ def test_a_subtotal_at_the_end_of_a_very_large_file_leads_to_those_in_the_middle
     assert sum(read("group,item,sales\n" + group * 2).column(2)) == 6_000
 
 
+def test_a_large_file_with_a_total_is_not_read_row_by_row(cache_dir):
+    text = "id,item,qty\n" + f"1,{'x' * 500},2\n" * 3_000 + "Total,,6000\n"
+    with open_session(cache_dir) as session:
+        _, grid = convert_large(text, session)
+        _, other = convert_large(text.replace("Total,", "2,All"), session)
+    assert "would count twice: row 3002" in other.remarks.warnings[0]
+    assert grid.remarks.warnings == [
+        "Set aside as totals, so that sums do not count them twice: row 3002 (“Total | 6000”)."
+    ]
+
+
+@pytest.mark.parametrize("total", ["", "Grand Total,42\n"])
+def test_group_rows_are_named(read, total):
+    table = read(f"Row Labels,Sum\nEast,30\nDesks,10\nLamps,20\nWest,12\nDesks,5\nLamps,7\n{total}")
+    assert "would count twice: rows 2, 5" in table.told
+    assert ("do not add up to the total" in table.told) == bool(total)
+
+
+def test_a_row_that_is_set_aside_reaches_the_agent_whole(read):
+    note = "Note: " + "and so on, " * 30 + "except March"
+    assert note in read(f'{CLEAN}"{note}"\n').hints
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "region,target\nN,100\nS,40\n\n\nRates\ncurrency,rate\nEUR,1.08\nGBP,0.85\nCHF,0.9\n",
+        "region,target,,currency,rate\nN,100,,EUR,1.08\nS,40,,GBP,0.85\n,,,CHF,0.9\n",
+    ],
+)
+def test_two_tables_on_one_sheet_are_kept_apart(read_all, content):
+    targets, rates = read_all(content, "plan.csv")
+    assert (targets.part, targets.rows) == ("", [("N", 100), ("S", 40)])
+    assert (rates.part, rates.columns) == ("2", {"currency": "VARCHAR", "rate": "DOUBLE"})
+    assert "header of another table" in rates.told
+
+
 def test_an_address_on_two_lines_is_one_value(read):
     table = read('id,address\n1,"Main St\nOslo, Norway"\n')
     assert (table.rows, table.told) == ([(1, "Main St\nOslo, Norway")], "")
@@ -229,7 +274,7 @@ def test_whatever_a_csv_writer_writes_is_read_back(read, rows, delimiter, quotin
 @given(st.binary(max_size=40) | st.text('a1,;"\n\r .-%$(/\0', max_size=40))
 def test_any_content_gives_a_table_or_a_reason(read_all, content):
     result = read_all(content, "any.csv")
-    assert result.startswith("any.csv cannot be read") if isinstance(result, str) else len(result) == 1
+    assert result.startswith("any.csv cannot be read") if isinstance(result, str) else len(result) >= 1
 
 
 @needs_shared_data

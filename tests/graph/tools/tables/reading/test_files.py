@@ -1,3 +1,4 @@
+import gzip
 import io
 import zipfile
 from datetime import date
@@ -64,23 +65,98 @@ def test_merged_labels_reach_each_row_and_lost_cells_are_counted(read):
         ("a.json", '{"id": ["07", "08"], "at_x": [1.234, 2]}'),
         ("a.json", '[["id", "at_x"], ["07", 1.234], ["08", 2]]'),
         ("a.jsonl", '\ufeff{"id": "07", "at_x": 1.234}\r\n\r\n{"id": "08", "at_x": "2"}\r\n'),
-        ("a.jsonl", '{"id": "07", "at_x": 1.234}\r{"id": "08", "at_x": 2,}'),
+        ("a.jsonl", '{"id": "07", "at_x": 1.234}\r{"id": "08", "at_x": 2}'),
         ("a.json", '{"id": {"0": "07", "1": "08"}, "at_x": {"0": 1.234, "1": 2}}'),
+        ("a.csv.gz", gzip.compress(b"id,at_x\n07,1.234\n08,2\n")),
         ("a.txt", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.xls", "id\tat_x\n07\t1.2340\n08\t2\n"),
         ("a.csv", workbook({"Sheet": [["id", "at_x"], ["07", 1.234], ["08", 2]]})),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_shapes_of_the_same_table(read, name, content):
     table = read(content, name)
     assert (list(table.columns), table.rows, table.told) == (["id", "at_x"], [("07", 1.234), ("08", 2)], "")
 
 
-def test_json_keeps_late_keys_lists_and_repeated_keys_and_names_broken_lines(read):
-    table = read('{"a": 1, "a": 2}\n{"a": \n{"a": 3, "tags": ["北"]}\n', "log.jsonl")
+def test_json_keeps_late_keys_lists_and_repeated_keys(read):
+    table = read('{"a": 1, "a": 2}\n{"a": 3, "tags": ["北"]}\n', "log.jsonl")
     assert table.rows == [(1, 2, None), (3, None, '["北"]')]
-    assert "not valid JSON: line 2" in table.told
+
+
+def test_a_sheet_is_read_as_it_is_shown(read):
+    def decorate(book):
+        [sheet] = book.worksheets()
+        first = ["0.00 [$EUR]", '"$"#,##0_);("$"#,##0)', "00000", "#,##0,", "[h]:mm", '0 "days"']
+        second = ["0 [$JPY]", *first[1:5], '0 "weeks"']
+        for row, (values, styles) in enumerate(
+            [([100, 5, 12, 9, 1.5, 1], first), ([9000, -6, 7, 8, 0.25, 2], second)], 1
+        ):
+            for column, (value, style) in enumerate(zip(values, styles, strict=True)):
+                sheet.write(row, column, value, book.add_format({"num_format": style}))
+        sheet.write("G3", "two\r\nlines", book.add_format({"font_strikeout": True}))
+        sheet.write_comment("B1", "Before tax")
+        sheet.set_row(1, options={"hidden": True})
+        sheet.set_column("C:C", options={"hidden": True})
+
+    table = read(
+        workbook({"Sheet": [["cost", "fee", "item", "sales", "took", "lead", "note"]]}, decorate), "a.xlsx"
+    )
+    assert table.rows == [
+        ("100 EUR", 5, "00012", 9, "36:00:00", 1, None),
+        ("9000 JPY", -6, "00007", 8, "06:00:00", 2, "two\r\nlines"),
+    ]
+    for told in (
+        "mixes currencies",
+        "filtered out in Excel, but included here: row 2",
+        "Struck",
+        "“item”",
+        "weeks",
+    ):
+        assert told in table.told
+    for hint in ("“fee” is in $", "Before tax", "“sales” are stored values"):
+        assert hint in table.hints
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+@pytest.mark.parametrize("style", [14, 31, "d mmm yyyy"])
+def test_dates_are_read_in_any_format_and_epoch(read, style, date_1904):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "date_1904": date_1904}) as book:
+        book.add_worksheet().write_column(
+            "A1", ["n", date(2026, 1, 2)], book.add_format({"num_format": style})
+        )
+    assert read(content.getvalue(), "a.xlsx").rows == [(date(2026, 1, 2),)]
+
+
+def test_a_stray_cell_in_the_last_corner_and_a_restamped_archive_change_nothing(read):
+    rows = [["region", "amount"], ["North", 10], ["South", 20]]
+    content = workbook({"Sheet": rows}, lambda book: book.worksheets()[0].write("XFD1048576", "x"))
+    # Some mail gateways rewrite the time in a member's own header, but not in the index.
+    table = read(content[:10] + b"\x01" + content[11:], "a.xlsx")
+    assert table.rows == [("North", 10), ("South", 20)]
+    assert "outside the table: row 1048576" in table.told
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def test_the_tables_in_a_zip_are_read_and_source_code_is_left_alone(read_all):
+    members = {
+        "q1/a.csv": "n\n1\n",
+        "__MACOSX/._a.csv": "\0",
+        "b.xlsx": workbook({"S": [["n"], [2]]}),
+        "c.csv": "",
+    }
+    first, second = read_all(zipped(members), "all.zip")
+    assert [(table.part, table.rows) for table in (first, second)] == [("a", [(1,)]), ("b S", [(2,)])]
+    assert "c.csv: It was left out" in first.told
+    assert read_all(zipped({"main.js": "", "package.json": "{}"}), "app.zip") == []
 
 
 @pytest.mark.parametrize(
@@ -134,11 +210,13 @@ def overstated_archive():
         ("a.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
         ("a.xlsx", overstated_archive(), "unpacks to 1,025 MB, over the limit of 1,024 MB"),
         ("a.json", b'[{"a": 1},\n {"a": ', "line 2"),
+        ("a.jsonl", b'{"a": 1}\n{"a": 2,}', "line 2"),
+        ("a.csv.gz", gzip.compress(b"a,b")[:-4], "cut short"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
         ("a.parquet", b"PAR1 and then nothing", "corrupt"),
         ("a.csv", b"a," * 2_001, "limit of 2,000"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_bad_input_names_the_file_and_the_cause(read_all, name, content, cause):
     problem = read_all(content, name)
