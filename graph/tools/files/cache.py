@@ -9,7 +9,6 @@ import fcntl
 import os
 import shutil
 import subprocess
-import tempfile
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
@@ -32,16 +31,18 @@ _added_bytes = 0
 async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> Path:
     """A local copy of the file. What is made from it belongs in the same folder."""
     global _added_bytes
-    path = file_folder(cache_dir, files.thread_id, file) / "content"
+    path = await file_folder(cache_dir, files.thread_id, file) / "content"
+    if path.exists():
+        return path
+    partial = path.with_name(uuid.uuid4().hex)
     try:
-        if path.exists():
-            return path
-        with tempfile.NamedTemporaryFile(dir=path.parent) as partial:
-            await files.copy_to(file, Path(partial.name))
-            with suppress(FileExistsError):
-                os.link(partial.name, path)
+        await files.copy_to(file, partial)
+        with suppress(FileExistsError):
+            await asyncio.to_thread(os.link, partial, path)
     except OSError as error:
         raise ToolError(f"{file.name} could not be copied to the bot's disk: {error.strerror}.") from None
+    finally:
+        await asyncio.to_thread(partial.unlink, missing_ok=True)
     _added_bytes += max(file.size, _SMALL_BYTES)
     if _added_bytes >= _TRIM_EVERY_BYTES:
         _added_bytes = 0
@@ -49,13 +50,13 @@ async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> 
     return path
 
 
-def file_folder(cache_dir: Path, thread_id: str, file: StoredFile) -> Path:
+async def file_folder(cache_dir: Path, thread_id: str, file: StoredFile) -> Path:
     """The file's private folder, created if need be and marked as in use."""
     folder = _thread_folder(cache_dir, thread_id) / _folder_name(file)
     try:
         os.utime(folder)
     except FileNotFoundError:
-        _create(cache_dir, folder)
+        await asyncio.to_thread(_create, cache_dir, folder)
     return folder
 
 
@@ -63,11 +64,11 @@ def file_folder(cache_dir: Path, thread_id: str, file: StoredFile) -> Path:
 async def run_folder(cache_dir: Path, thread_id: str) -> AsyncIterator[Path]:
     """An empty folder for one run of code. If the bot is killed, the next erasing removes it."""
     folder = _thread_folder(cache_dir, thread_id) / f"run-{uuid.uuid4().hex}"
-    _create(cache_dir, folder)
+    await asyncio.to_thread(_create, cache_dir, folder)
     # The lock ends with the process, which tells an abandoned folder from one in use.
     lock = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+        await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_SH)
         yield folder
     finally:
         os.close(lock)

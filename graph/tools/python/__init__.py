@@ -34,7 +34,7 @@ def python_tools(environment: Environment, sandbox: Sandbox | None = None) -> li
         code = storable(arguments["code"])
         async with runs.slot(), run_folder(cache_dir, desk.files.thread_id) as home:
             folder = home / "work"
-            folder.mkdir()
+            await asyncio.to_thread(folder.mkdir)
             inputs = await copy_inputs(code, desk.files, cache_dir, folder, limits.input_mb)
             outcome = await sandbox.run(code, folder, limits)
             if outcome.error is None:

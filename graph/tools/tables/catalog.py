@@ -1,5 +1,6 @@
 """A thread's tables: which files hold them, what they are called, and what the agent is told."""
 
+import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -87,7 +88,7 @@ class Catalog:
 async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
     """Read any file that has not been read yet, and tell the thread what was assumed."""
     files = await desk.files.all()
-    erase_deleted(cache_dir, desk.files.thread_id, files)
+    await asyncio.to_thread(erase_deleted, cache_dir, desk.files.thread_id, files)
     catalog = Catalog()
     results = await desk.files.queries.saved()
     # A saved result has the name that it was promised, even if a sheet would have the same.
@@ -97,7 +98,7 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
         if path.suffix.lower() not in _READABLE | _UNSUPPORTED:
             catalog.other_files.append(file.name)
             continue
-        folder = file_folder(cache_dir, desk.files.thread_id, file)
+        folder = await file_folder(cache_dir, desk.files.thread_id, file)
         manifest = saved = Manifest.load(folder)
         if manifest is None or (manifest.retry_at and manifest.retry_at < time.time()):
             manifest = await _read(cache_dir, desk, file, folder, results.get(file.name))

@@ -1,8 +1,8 @@
 """`run_sql`, `make_chart` and `export_table`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 from weakref import WeakValueDictionary
@@ -93,7 +93,7 @@ class TableTools:
         kind, title = arguments.get("kind", "bar"), storable(arguments.get("title", ""))
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
-            with self._new_file("chart.png") as path:
+            async with self._new_file("chart.png") as path:
                 made = await run_isolated(
                     calls.draw, query, kind, title, path, what="The chart", caps=Caps(seconds=60)
                 )
@@ -115,7 +115,7 @@ class TableTools:
         async with self._catalog(desk) as catalog:
             taken, formats = set[str](), arguments.get("formats", {})
             queries = {claim(storable(sheet["name"]), taken): self._query(sheet, catalog) for sheet in sheets}
-            with self._new_file(f"export{suffix}") as path:
+            async with self._new_file(f"export{suffix}") as path:
                 made = await run_isolated(
                     calls.export, queries, formats, path, MAX_FILE_BYTES, what="The export"
                 )
@@ -124,11 +124,14 @@ class TableTools:
                 await _record(query, result, catalog, desk)
         return result
 
-    @contextmanager
-    def _new_file(self, name: str) -> Iterator[Path]:
+    @asynccontextmanager
+    async def _new_file(self, name: str) -> AsyncIterator[Path]:
         """A place for a worker to write, so that a large file never passes through the bot's memory."""
-        with closing(Scratch(self._cache_dir)) as scratch:
+        scratch = await asyncio.to_thread(Scratch, self._cache_dir)
+        try:
             yield scratch.path / name
+        finally:
+            await asyncio.to_thread(scratch.close)
 
     @asynccontextmanager
     async def _catalog(self, desk: ToolContext) -> AsyncIterator[Catalog]:
@@ -138,7 +141,7 @@ class TableTools:
             try:
                 yield catalog
             except ToolError as error:
-                sweep_scratch(self._cache_dir)
+                await asyncio.to_thread(sweep_scratch, self._cache_dir)
                 if str(error).startswith("Catalog Error: Table"):
                     raise ToolError(f"{str(error).splitlines()[0]}\n{catalog.summary()}") from None
                 raise

@@ -73,7 +73,7 @@ async def run_isolated(
     ):
         if not caps.heavy:
             await brisk.enter_async_context(_brisk_calls.slot())
-        worker = _warm_worker() or _Worker()
+        worker = _warm_worker() or await asyncio.to_thread(_Worker)
         try:
             outcome, value = await worker.call(request, what, caps, when_slow=brisk.aclose)
         except BaseException:
