@@ -135,7 +135,7 @@ class Blocks:
                 "maxlength": element.get("max_length", 3000),
             }
             attributes["placeholder"] = element.get("placeholder", {}).get("text")
-            value = prefilled(element) or ""
+            value = str(prefilled(element) or "")
             multiline = ["textarea", attributes | {"rows": 7}, value]
             control = multiline if element.get("multiline") else ["input", attributes | {"value": value}]
         caption = ["span", {}, self._label(block["label"]), ["small", {}, " (optional)" if optional else ""]]

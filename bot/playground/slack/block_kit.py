@@ -105,22 +105,35 @@ _BUTTON = _shape(
     accessibility_label=_string(75),
 )
 _OPTION = _shape({"text": _plain(75), "value": _string(150)}, description=_plain(75))
-_SELECT = _shape(
-    {"options": _many(_OPTION, 100)},
-    action_id=_ID,
-    initial_option=_OPTION,
-    placeholder=_plain(150),
-    focus_on_load=_FLAG,
-)
+_FIELD = {"action_id": _ID, "focus_on_load": _FLAG}
+_SELECT = _shape({"options": _many(_OPTION, 100)}, initial_option=_OPTION, placeholder=_plain(150), **_FIELD)
 _TEXT_INPUT = _shape(
     {},
-    action_id=_ID,
     initial_value=_string(3000, least=0),
     multiline=_FLAG,
     min_length=_integer(0, 3000),
     max_length=_integer(1, 3000),
     placeholder=_plain(150),
-    focus_on_load=_FLAG,
+    **_FIELD,
+)
+_CHOICE = _shape({"text": _text(75), "value": _string(150)}, description=_text(75))
+_INPUT = _by_type(
+    plain_text_input=_TEXT_INPUT,
+    static_select=_SELECT,
+    multi_static_select=_shape(
+        {"options": _many(_OPTION, 100)}, initial_options=_many(_OPTION), placeholder=_plain(150), **_FIELD
+    ),
+    radio_buttons=_shape({"options": _many(_CHOICE, 10)}, initial_option=_CHOICE, **_FIELD),
+    checkboxes=_shape({"options": _many(_CHOICE, 10)}, initial_options=_many(_CHOICE), **_FIELD),
+    datepicker=_shape({}, initial_date=_string(10, least=10), placeholder=_plain(150), **_FIELD),
+    number_input=_shape(
+        {"is_decimal_allowed": _FLAG},
+        initial_value=_string(),
+        min_value=_string(),
+        max_value=_string(),
+        placeholder=_plain(150),
+        **_FIELD,
+    ),
 )
 _THUMB = _shape({"text": _plain(75), "value": _string(2000)}, accessibility_label=_string(75))
 _FEEDBACK = _shape({"positive_button": _THUMB, "negative_button": _THUMB}, action_id=_ID)
@@ -169,7 +182,7 @@ _EVERYWHERE = {
     "actions": _shape({"elements": _many(_CONTROL, 25)}, block_id=_ID),
     "rich_text": _RICH_TEXT,
     "input": _shape(
-        {"label": _plain(2000), "element": _by_type(plain_text_input=_TEXT_INPUT, static_select=_SELECT)},
+        {"label": _plain(2000), "element": _INPUT},
         hint=_plain(2000),
         optional=_FLAG,
         dispatch_action=_FLAG,
@@ -195,7 +208,8 @@ _VIEWS = {
         **_VIEW_FIELDS,
     ),
 }
-_INTERACTIVE = {"button", "static_select", "plain_text_input", "feedback_buttons"}
+_INTERACTIVE = {"button", "static_select", "multi_static_select", "radio_buttons", "checkboxes"}
+_INTERACTIVE |= {"plain_text_input", "number_input", "datepicker", "feedback_buttons"}
 
 
 def accept_message_blocks(blocks: Any) -> list[Json]:
@@ -260,6 +274,8 @@ def _check_relations(blocks: list[Json], at: str) -> None:
         for control in controls:
             if "initial_option" in control and control["initial_option"] not in control["options"]:
                 raise _Invalid("initial_option must be one of the options", here)
+            if any(option not in control["options"] for option in control.get("initial_options", ())):
+                raise _Invalid("initial_options must be among the options", here)
             if length(control.get("initial_value", "")) > control.get("max_length", 3000):
                 raise _Invalid("initial_value is longer than max_length", here)
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from bot.playground.slack import content
 from bot.playground.slack.block_kit import accept_view
-from bot.playground.slack.records import APP_ID, Json, Message, User, View, prefilled
+from bot.playground.slack.forms import fill
+from bot.playground.slack.records import APP_ID, Channel, Json, Message, User, Value, View
 from bot.playground.slack.workspace import Workspace
 
 
@@ -43,23 +44,34 @@ class Interactions(Workspace):
             container = {"type": "message", "channel_id": channel.id, "message_ts": where.ts}
             container |= {"thread_ts": where.thread_ts} if where.thread_ts else {}
             payload["container"] = {**container, "is_ephemeral": where.only_for is not None}
-            payload["channel"] = {
-                "id": channel.id,
-                "name": "directmessage" if channel.partner else channel.name,
-            }
+            payload["channel"] = _named(channel)
             if not where.only_for:
                 payload["message"] = where.wire()
         return (await self.events.send(payload)).status
 
-    async def submit(self, user: User, values: Mapping[str, str] | None = None) -> Json:
+    async def use_shortcut(self, user: User, message: Message, name: str) -> int:
+        """Choose one of the manifest's shortcuts from a message's menu. Returns the ack's status."""
+        if name not in self.shortcuts:
+            raise LookupError(f"There is no {name!r} shortcut, only {list(self.shortcuts)}.")
+        payload = self._interaction("message_action", user) | {
+            "callback_id": self.shortcuts[name],
+            "action_ts": self.new_ts(),
+            "channel": _named(message.channel),
+            "message_ts": message.ts,
+            "message": message.wire(),
+        }
+        return (await self.events.send(payload)).status
+
+    async def submit(self, user: User, values: Mapping[str, Value] | None = None) -> Json:
         """Submit the open modal, with `values` (by label or block id) typed over what was prefilled.
 
         Returns the app's answer, which is empty when the modal simply closes.
+        Raises `ValueError` for what Slack's own form would not let through.
         """
         view = self.modal(user)
         if view is None or "submit" not in view.definition:
             raise LookupError(f"{user.name} has no modal to submit.")
-        state = {"state": {"values": _fill(view, values or {})}}
+        state = {"state": {"values": fill(view, values or {})}}
         payload = self._interaction("view_submission", user) | {"view": view.wire(self.team_id) | state}
         ack = await self.events.send(payload)
         if not ack.ok:
@@ -105,25 +117,5 @@ class Interactions(Workspace):
         }
 
 
-def _fill(view: View, values: Mapping[str, str]) -> Json:
-    """The modal's state. Raises `ValueError` for what Slack's own form would not let through."""
-    state, unused = {}, dict(values)
-    for block in view.inputs:
-        element, label = block["element"], block["label"]["text"]
-        value = unused.pop(block["block_id"], unused.pop(label, prefilled(element))) or None
-        if value is None and not block.get("optional"):
-            raise ValueError(f"{label} is required.")
-        if element["type"] == "static_select":
-            chosen = next((o for o in element["options"] if value in (o["value"], o["text"]["text"])), None)
-            if value and not chosen:
-                raise ValueError(f"{label} has no option {value!r}.")
-            entry: Json = {"selected_option": chosen}
-        else:
-            least, most = element.get("min_length", 0), element.get("max_length", 3000)
-            if value and not least <= content.length(value) <= most:
-                raise ValueError(f"{label} takes {least} to {most} characters.")
-            entry = {"value": value}
-        state[block["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}
-    if unused:
-        raise LookupError(f"The modal has no field {list(unused)}, only {list(view.fields)}.")
-    return state
+def _named(channel: Channel) -> Json:
+    return {"id": channel.id, "name": "directmessage" if channel.partner else channel.name}

@@ -14,6 +14,8 @@ from bot.playground.slack import content
 from bot.playground.slack.content import Json as Json
 
 APP_ID = "A0STANDIN"
+Value = str | list[str]
+"""What a form's field holds. Checkboxes and multiple selects hold a list."""
 
 
 class Refusal(Exception):
@@ -283,7 +285,7 @@ class View:
         return [block for block in self.blocks if block["type"] == "input"]
 
     @property
-    def fields(self) -> dict[str, str | None]:
+    def fields(self) -> dict[str, Value | None]:
         """Each input's label and what it is prefilled with."""
         return {block["label"]["text"]: prefilled(block["element"]) for block in self.inputs}
 
@@ -293,6 +295,8 @@ class View:
         return defaults | self.definition | identity | {"app_id": APP_ID}
 
 
-def prefilled(element: Json) -> str | None:
-    value: str | None = element.get("initial_value") or element.get("initial_option", {}).get("value")
-    return value
+def prefilled(element: Json) -> Value | None:
+    if "initial_options" in element:
+        return [option["value"] for option in element["initial_options"]]
+    value: str | None = element.get("initial_value") or element.get("initial_date")
+    return value or element.get("initial_option", {}).get("value")

@@ -22,8 +22,10 @@ Delivery = bool | Literal["retry-only"]
 class SlackStandIn(Interactions):
     """Whatever a person does returns once the app has answered the first attempt, or has failed to."""
 
-    def __init__(self, *, bot_name: str = "Tower", scopes: Iterable[str] = SCOPES) -> None:
+    def __init__(self, *, bot_name: str = "Tower", scopes: Iterable[str] = SCOPES, port: int = 0) -> None:
+        """If `port` is taken, a free one is used."""
         super().__init__(bot_name=bot_name, scopes=scopes)
+        self._port = port
         self._gateway = Gateway(self)
 
     async def __aenter__(self) -> Self:
@@ -31,7 +33,10 @@ class SlackStandIn(Interactions):
         app.add_routes([*self._gateway.routes(), web.get("/link", self.events.serve_socket)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        try:
+            await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
+        except OSError:
+            await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/"
         return self
 
@@ -64,7 +69,7 @@ class SlackStandIn(Interactions):
         text: str,
         *,
         thread: Message | None = None,
-        files: Mapping[str, bytes] | None = None,
+        files: Mapping[str, bytes] | list[tuple[str, bytes]] | None = None,
         broadcast: bool = False,
         blocks: list[Json] | None = None,
         attachments: list[Json] | None = None,
@@ -76,6 +81,7 @@ class SlackStandIn(Interactions):
         `viewing` is what the person has open beside the agent view.
         """
         typed = [] if user.bot_id else as_rich_text(text)
+        uploads = files.items() if isinstance(files, Mapping) else files or []
         message = self.store(
             channel,
             user,
@@ -83,7 +89,7 @@ class SlackStandIn(Interactions):
             thread.ts if thread else None,
             blocks=typed if blocks is None else with_ids(blocks),
             attachments=attachments or [],
-            files=[self.add_file(user, name, data) for name, data in (files or {}).items()],
+            files=[self.add_file(user, name, data) for name, data in uploads],
             subtype="thread_broadcast" if broadcast else "file_share" if files else None,
         )
         message.events = self.arrival_events(message)

@@ -1,7 +1,6 @@
 """One workspace's state, and the events that a change to it sends."""
 
 import asyncio
-import itertools
 import re
 import secrets
 import time
@@ -52,6 +51,8 @@ class Workspace:
         self.stream_lifetime = 300.0
         """Seconds after which Slack itself ends a stream, busy or idle."""
         self.is_agent = False
+        self.shortcuts: dict[str, str] = {}
+        """The callback id of each message shortcut, by its name."""
         self.events = Events(self.signing_secret)
         self.on_change: Callable[[], None] = lambda: None
 
@@ -64,7 +65,7 @@ class Workspace:
         self.homes: dict[str, View] = {}
         self.triggers: dict[str, tuple[str, float | None]] = {}
         """Whose click each trigger id came from, and when it expires; None once it is used."""
-        self._serials = itertools.count(1)
+        self.last_serial = 0
         self._microseconds = 0
         self.bot = self.add_user(bot_name, bot=True)
 
@@ -73,6 +74,14 @@ class Workspace:
         name = manifest["features"]["bot_user"]["display_name"]
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,79}", name):
             raise Refusal("invalid_manifest", "display_name cannot be converted to a username")
+        shortcuts = manifest["features"].get("shortcuts", [])
+        if shortcuts and "commands" not in manifest["oauth_config"]["scopes"]["bot"]:
+            raise Refusal("invalid_manifest", "shortcuts require the `commands` bot scope")
+        if any(len(each["name"]) > 24 or not 0 < len(each["description"]) <= 150 for each in shortcuts):
+            raise Refusal("invalid_manifest", "a shortcut's name or description is too long")
+        self.shortcuts = {
+            each["name"]: each["callback_id"] for each in shortcuts if each["type"] == "message"
+        }
         self.is_agent = "agent_view" in manifest["features"]
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
         self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
@@ -137,7 +146,8 @@ class Workspace:
         return self.files[file_id]
 
     def new_id(self, prefix: str) -> str:
-        return f"{prefix}{next(self._serials):08d}"
+        self.last_serial += 1
+        return f"{prefix}{self.last_serial:08d}"
 
     def new_ts(self) -> str:
         self._microseconds = max(self._microseconds + 1, time.time_ns() // 1000)
