@@ -81,13 +81,15 @@ class Team:
 
     async def preview(self, thread_id: str, tool: str, arguments: Arguments) -> Preview:
         """Check edited arguments. Raises `InvalidArguments` by field, or another `ToolError`."""
-        for found in await self._toolbox.held([tool]):
+        for found in (*self._toolbox.root_tools, *await self._toolbox.held([tool])):
             if found.name == tool:
                 return await preview_call(found, arguments, ThreadFiles(self._pool, thread_id))
         raise ToolError(f"The tool {tool} is not available just now.")
 
     def can_perform(self, channel: str, path: tuple[str, ...] | list[str], tool: str) -> bool:
         """Whether the config still leads to the agent and tool of an `Action` that was proposed earlier."""
+        if not path:
+            return any(own.name == tool for own in self._toolbox.root_tools)
         role: AgentRole | TeamRole | None = self._role(channel)
         for name in path:
             members = role.members if isinstance(role, TeamRole) else ()

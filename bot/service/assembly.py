@@ -26,7 +26,10 @@ from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
 from bot.queue.activity import seldom_when_idle
 from bot.routines.clock import Clock
+from bot.routines.management import Routines
 from bot.routines.scheduler import IDLE_POLL_SECONDS, Scheduler
+from bot.routines.tools import RoutineTools
+from bot.routines.watches import Watches
 from bot.runs.admission import Admission
 from bot.runs.briefing import Briefing
 from bot.runs.controls import Controls
@@ -72,11 +75,12 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         delivery_pool = await start(open_pool(url, size=_DELIVERY_CONNECTIONS))
         queue_pool = await start(open_pool(url, size=_QUEUE_CONNECTIONS))
         scheduler = Scheduler(pool, config, directory, identity.workspace, clock)
-        team = await start(open_team(config, environment, pool))
+        routines = Routines(intake_pool, config, directory, scheduler)
+        team = await start(open_team(config, environment, pool, RoutineTools(routines).all()))
 
         decisions = Decisions(intake_pool, config, directory, team)
         controls = Controls(intake_pool, config, directory, decisions)
-        inbox = Inbox(intake_pool, config, identity, controls)
+        inbox = Inbox(intake_pool, config, identity, controls, Watches(intake_pool, config, clock))
         reader = ThreadReader(client, inbox)
         admission = Admission(config, directory, Briefing(client, identity, directory, reader))
         runner = Runner(

@@ -72,7 +72,15 @@ class Supervisor:
         }
 
     async def usable_tools(self, agent: AgentContext) -> list[Tool]:
-        return [*([REMEMBER, FORGET] if agent.is_root else []), SEARCH_HISTORY, READ_NOTE]
+        run, tools = agent.run, [SEARCH_HISTORY, READ_NOTE]
+        if not agent.is_root:
+            return tools
+        # With nobody there, a watched message could write the channel's memory in its owner's name.
+        memory = [REMEMBER, FORGET] if run.turn.is_attended else []
+        # A JSON reply carries one text, which is too little for the host's tools.
+        hosts = [] if self._role.model.routing == "json" else run.toolbox.root_tools
+        offered = [tool for tool in hosts if tool.name not in self._members and tool.is_offered(run.turn)]
+        return [*memory, *tools, *offered]
 
     def _without_model(self, agent: AgentContext, transcript: Transcript) -> AIMessage | None:
         past, limits = rounds(transcript), agent.run.config.limits
@@ -170,7 +178,7 @@ class Supervisor:
             SEARCH_HISTORY.name: thread["is_partial"],
             READ_NOTE.name: notes or thread["is_partial"] or (role.mode == "supervisor" and not speaks_json),
         }
-        tools = [tool for tool in await self.usable_tools(agent) if is_offered[tool.name]]
+        tools = [tool for tool in await self.usable_tools(agent) if is_offered.get(tool.name, True)]
         instructions = prompt("supervisor").format(
             name=role.name, members="\n".join(map(_introduce, role.members)), mode=prompt(f"mode_{role.mode}")
         )

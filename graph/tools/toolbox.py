@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from graph.config.checks import check_tool_names, python_references
-from graph.config.roster import BUILT_IN_TOOLS
+from graph.config.roster import BUILT_IN_TOOLS, ROUTINE_TOOLS
 from graph.config.schema import Config
 from graph.environment import Environment
 from graph.text import storable_json
@@ -43,7 +43,9 @@ class Toolbox:
         taken = {tool.name for tool in self._local}
         self.host_tools = {tool.name: tool for tool in host_tools if tool.name not in taken}
         """An operator's tool keeps its name, so the host's tool of the same name is left out."""
-        self._local += self.host_tools.values()
+        self.root_tools = [tool for tool in self.host_tools.values() if tool.name in ROUTINE_TOOLS]
+        """The root supervisor's, which no agent's pattern matches."""
+        self._local += [tool for tool in self.host_tools.values() if tool.name not in ROUTINE_TOOLS]
 
     async def all(self) -> list[Tool]:
         return [*self._local, *await self.servers.tools()]
