@@ -47,7 +47,9 @@ def data_dir(tmp_path_factory):
 
 
 async def launch(folder, data_dir, *, port=0, **environment):
-    inherited = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
+    inherited = {
+        name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR", "PYTHONPATH") if name in os.environ
+    }
     return await asyncio.create_subprocess_exec(
         *(Path(sys.executable).with_name("threadtower"), "playground", "--port", str(port)),
         cwd=folder,
@@ -96,7 +98,7 @@ async def write(within, text):
     await within.get_by_role("textbox").press("Enter")
 
 
-async def test_the_tour_goes_from_an_upload_to_an_approved_email(page, tmp_path, data_dir):
+async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(page, tmp_path, data_dir):
     async with (
         smtp_server() as real_mail,
         playground(
@@ -158,6 +160,18 @@ async def test_the_tour_goes_from_an_upload_to_an_approved_email(page, tmp_path,
             re.compile(f"tower@example.com.*team@example.com.*{ABOUT_PRICE} of {len(ROWS)}")
         )
         assert real_mail.messages == []
+
+        await page.go_back()
+        await button(page, "Fill in the schedule").click()
+        await page.keyboard.press("Enter")
+        await expect(thread).to_contain_text("At 09:00 on Monday")
+        await button(thread, "Approve").click()
+        await button(page, "Fill in the request").click()
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_text("That is the tour.")).to_be_visible()
+        run = page.get_by_role("article").filter(has_text="Run on request")
+        await run.get_by_text("1 reply").click()
+        await expect(thread).to_contain_text("This is your reminder")
 
 
 async def test_two_admins_approve_an_edited_email_and_one_rejects_the_next(page, tmp_path, data_dir):

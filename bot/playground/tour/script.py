@@ -8,6 +8,8 @@ FILE = "feedback.csv"
 QUESTION = "count the feedback that mentions price, then sum up the mood in one sentence"
 QUESTION_IN_CHINESE = "统计提到价格的反馈有多少条，然后用一句话总结整体情绪"
 FOLLOW_UP = "email that to team@example.com"
+ROUTINE = "every Monday at 9, remind us to read the feedback"
+_REMINDER = "Remind us to read the feedback."
 
 SQL = """\
 SELECT comment ILIKE '%price%' AS mentions_price,
@@ -28,6 +30,7 @@ OPENAI_BASE_URL=http://localhost:11434/v1
 TOWER_MODEL=name-of-a-model-that-calls-tools
 ```"""
 
+_FOR_THE_MODEL = "\nDo not try it again. Report this."
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _WANTS_EMAIL = re.compile(r"\b(?:e-?mail|send) (?:that|this|it) to\b|发给|发送|发到", re.IGNORECASE)
 _ROW = re.compile(r"\b(true|false)\W+(\d+)\W+(\d+(?:\.\d+)?)", re.IGNORECASE)
@@ -41,6 +44,7 @@ def guide() -> dict[str, str]:
         "question": QUESTION,
         "question_in_chinese": QUESTION_IN_CHINESE,
         "follow_up": FOLLOW_UP,
+        "routine": ROUTINE,
     }
 
 
@@ -88,9 +92,23 @@ def _supervise(asked: Asked) -> str | Use:
         return asked.results[-1] if asked.results else Use("doc_agent", {"task": task, "final": True})
     if any(_letters(question) in _letters(asked.request) for question in (QUESTION, QUESTION_IN_CHINESE)):
         return _answer(asked)
+    if _letters(ROUTINE) in _letters(asked.request):
+        return _schedule(asked)
+    if wanted := re.search(r"\brun routine (\d+)", asked.request, re.IGNORECASE):
+        return asked.results[-1] if asked.results else Use("run_routine", {"id": int(wanted[1])})
+    if asked.request == _REMINDER:
+        return "This is your reminder to read last week's feedback."
     if _letters(asked.request).endswith(("thanks", "thankyou", "谢谢")):
         return asked.wording("You are welcome.", "不客气。")
     return NO_MODEL
+
+
+def _schedule(asked: Asked) -> str | Use:
+    if not asked.results:
+        return Use("schedule_routine", {"request": _REMINDER, "cron": "0 9 * * MON"})
+    if saved := re.search(r"Saved as (routine \d+)", asked.results[-1]):
+        return f"That is {saved[1]}. To try it, say: run {saved[1]} now."
+    return asked.results[-1].replace(_FOR_THE_MODEL, "")
 
 
 def _answer(asked: Asked) -> str | Use:
@@ -137,7 +155,7 @@ def _email(asked: Asked) -> str | Use:
 
 def _outcome(report: str) -> str:
     """The tool's own report, without the parts that are meant for a model."""
-    report = report.replace("\nDo not try it again. Report this.", "").replace("Not done", "Not sent", 1)
+    report = report.replace(_FOR_THE_MODEL, "").replace("Not done", "Not sent", 1)
     return re.sub(r"edited the arguments first, to: .*", "edited it first.", report).replace("\n", " ")
 
 

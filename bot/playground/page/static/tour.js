@@ -12,12 +12,17 @@ export function tour(channel) {
   const waiting = replies.some((m) => m.buttons.includes("Approve"));
   const mailed = root && mails.some((mail) => mail.ts > root.ts);
   const colleague = users.find((user) => user.role === "member" && user.id !== root?.user);
+  const scheduled = channel.messages.map((m) => JSON.stringify(m.body).match(/run routine \d+ now/)).findLast(Boolean);
 
   const ask = (words) => fill("channel", `${mention} ${words}`, [new File([script.data], script.file)]);
   const follow = () => {
     become(colleague.id);
     go(`${channel.id}/${root.ts}`);
     fill("thread", `${mention} ${script.follow_up}`);
+  };
+  const say = (words) => {
+    go(channel.id);
+    fill("channel", `${mention} ${words}`);
   };
   const button = (label, onclick, more) => ["button", { key: label, class: "button", onclick, ...more }, label];
   const steps = [
@@ -47,6 +52,18 @@ export function tour(channel) {
       text: "It went to a mailbox on this machine.",
       done: mailed && store.read.mailbox >= mails.length,
       buttons: [button("Open the mailbox", () => go("mailbox"))],
+    },
+    {
+      title: "Schedule a routine",
+      text: "Its card shows the next three times. Send this, then approve it.",
+      done: scheduled,
+      buttons: [button("Fill in the schedule", () => say(script.routine))],
+    },
+    {
+      title: "Run it now",
+      text: "Each run is a new thread in this channel.",
+      done: channel.messages.some((m) => !m.thread && m.user === bot),
+      buttons: [button("Fill in the request", () => say(scheduled[0]))],
     },
   ];
   const current = steps.find((step) => !step.done);
