@@ -16,12 +16,13 @@ from bot.database.embedded import embedded_postgres
 from tests.benchmarks.deadlines import deadlines
 from tests.benchmarks.measures import MEASURES, SMALL, Sizes
 from tests.benchmarks.neighbours import floods, idle, large_files
+from tests.benchmarks.routines import routines
 from tests.benchmarks.streaming import streaming
 from tests.benchmarks.table import as_table
 
 BY_NAME = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (*MEASURES, streaming, deadlines, large_files, floods, idle)
+    for measure in (*MEASURES, streaming, deadlines, large_files, floods, idle, routines)
 }
 LARGE_CSV = "large-csv"
 NAMES = [*BY_NAME, LARGE_CSV]

@@ -28,6 +28,7 @@ class Sizes:
     endurance: int = 10_000
     large_file_mb: int = 95
     flood: int = 24
+    routines: int = 1_000
 
 
 SMALL = Sizes(
@@ -41,6 +42,7 @@ SMALL = Sizes(
     endurance=100,
     large_file_mb=10,
     flood=9,
+    routines=50,
 )
 _AT_ONCE = 25
 _IDLE_SECONDS = 10
