@@ -1,4 +1,4 @@
-"""The audit trail: every request, vote, refused click, edit, expiry and outcome."""
+"""The audit trail: every request, vote, answer, refused click, edit, expiry and outcome."""
 
 import hashlib
 import json
@@ -27,7 +27,12 @@ def fingerprint(arguments: dict[str, Any]) -> str:
 async def record(
     conn: Connection, approval: Approval, event: Event, *, actor: str | None = None, note: str | None = None
 ) -> None:
-    proposal = approval.proposal
+    proposal, arguments = approval.proposal, approval.proposal.arguments
+    if proposal.kind == "question":
+        arguments = {"question": proposal.question, "options": proposal.options}
+        if event in ("voted", "answered"):
+            answer = approval.answer
+            note = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
     await conn.execute(
         """
         WITH entry AS (
@@ -48,9 +53,9 @@ async def record(
             "actor": actor,
             "requester": approval.requester,
             "tool": proposal.tool,
-            "hash": fingerprint(proposal.arguments),
+            "hash": fingerprint(arguments),
             # Each revision's arguments are kept once. Other entries name them by their hash.
-            "arguments": json.dumps(proposal.arguments) if event in ("requested", "edited") else None,
+            "arguments": json.dumps(arguments) if event in ("requested", "edited") else None,
             "note": note,
         },
     )

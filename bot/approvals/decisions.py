@@ -1,4 +1,4 @@
-"""People's side of approvals: approve, edit and reject.
+"""People's side of approvals: approve, edit, reject and answer.
 
 Slack is asked about the person first, with no lock held. The change is then made under the thread's
 lock, and only if the card is still the one that they saw.
@@ -8,11 +8,11 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from bot.approvals import audit, store
-from bot.approvals.policy import is_approver, policy_for, why_impossible
+from bot.approvals.access import why_request_is_void, why_shut_out
+from bot.approvals.policy import approvers_to_call, is_approver, policy_for, why_impossible
 from bot.database.threads import locked
 from bot.delivery.outbox import send_once
 from bot.notices import StatusMessage
@@ -21,6 +21,7 @@ from bot.slack.client import SlackError
 from bot.slack.directory import Directory
 from graph.config.schema import Config
 from graph.errors import ToolError
+from graph.run.arguments import check_values
 from graph.text import storable, storable_json
 from graph.thread.postgres import Connection, Pool
 from graph.turn import Arguments, Preview
@@ -28,6 +29,7 @@ from graph.turn import Arguments, Preview
 # Slack gives up on a click after three seconds.
 _LOOK_UP_SECONDS = 2
 _EDIT_SECONDS = 2.5
+_NOT_YOURS = "This question is not for you: the card says who can answer."
 _TEAM_CHANGED = (
     "The team's set-up has changed since this was requested, so it can no longer run. Please ask again."
 )
@@ -42,6 +44,10 @@ class Erased(Refused):
         super().__init__("This request has been erased. Please ask again if it is still needed.")
 
 
+class Repeated(Refused):
+    """The second half of a double click, which needs no word unless a form was sent."""
+
+
 class Toolbox(Protocol):
     async def preview(self, thread_id: str, tool: str, arguments: Arguments) -> Preview: ...
 
@@ -53,6 +59,8 @@ class Click:
     user: str
     approval_id: int
     revision: int
+    is_a_vote: bool = False
+    """For approving or answering, as opposed to editing, rejecting or skipping."""
 
 
 @dataclass(frozen=True)
@@ -62,17 +70,28 @@ class Decisions:
     directory: Directory
     toolbox: Toolbox
 
-    async def approve(self, click: Click) -> None:
+    async def vote(self, click: Click, answer: Callable[[Approval], Any] | None = None) -> None:
+        """Approve, or with `answer`, answer a question. Raises `ToolError` for an answer that does not fit."""
         async with self._hearing(click) as approval:
-            policy = policy_for(self.config, approval.channel, approval.proposal)
-            if not await self._is_approver(click.user, approval):
-                raise Refused(_why_not_an_approver(approval, policy, click.user))
+            proposal, given = approval.proposal, None
+            if (proposal.kind == "question") != (answer is not None):
+                raise Refused("That button does not belong to this card.")
+            policy = await self._require_vote(click.user, approval)
+            if answer:
+                given = storable_json(answer(approval))
+                check_values(proposal.tool, proposal.argument_schema, given)
             obstacle = await self._obstacle_from_new_config(approval, policy)
             async with self._changing(click, approval) as (conn, approval):
                 if obstacle:
                     await store.decide(conn, approval, "impossible", reason=obstacle)
                 else:
-                    await _vote(conn, approval, policy, click.user)
+                    await _vote(conn, approval, policy, click.user, given)
+
+    async def check_vote(self, click: Click) -> Approval:
+        """The card, if this person may answer it."""
+        async with self._hearing(click) as approval:
+            await self._require_vote(click.user, approval)
+            return approval
 
     async def card(self, approval_id: int) -> Approval:
         async with self.pool.connection() as conn:
@@ -104,6 +123,7 @@ class Decisions:
                     if arguments == approval.proposal.arguments:
                         return
                     proposal, policy = await self._revision(approval, arguments, click.user)
+                    to_call = await self._newly_needed(approval, policy, click.user)
             except TimeoutError:
                 raise ToolError(
                     "Checking this took too long. Try again, or reject it and ask anew."
@@ -111,8 +131,10 @@ class Decisions:
             async with self._changing(click, approval) as (conn, approval):
                 earlier_voters = set(approval.votes) - {click.user}
                 approval.proposal, approval.policy, approval.votes = proposal, policy, []
+                approval.called = list(dict.fromkeys([*approval.called, *to_call]))
                 await store.save(conn, approval)
                 await audit.record(conn, approval, "edited", actor=click.user)
+                await store.call_approvers(conn, approval, is_reminder=False)
                 for voter in earlier_voters:  # an updated card notifies nobody
                     status = StatusMessage(
                         to=voter, text="What you approved has been edited. Please look at it again."
@@ -126,24 +148,35 @@ class Decisions:
 
     async def _require_standing(self, user: str, approval: Approval) -> None:
         if not await self.has_standing(user, approval):
+            if approval.proposal.kind == "question":
+                raise Refused(_NOT_YOURS)
             raise Refused("Only the person who asked and the approvers can edit or reject this.")
 
-    async def _is_approver(self, user: str, approval: Approval) -> bool:
+    async def _require_vote(self, user: str, approval: Approval) -> Policy:
         policy = policy_for(self.config, approval.channel, approval.proposal)
-        try:
-            async with asyncio.timeout(_LOOK_UP_SECONDS):
-                person = await self.directory.current_person(user)
-                return await is_approver(self.directory.current_group, policy, approval.requesters, person)
-        except (SlackError, TimeoutError) as error:
-            cause = str(error) or "no reply in time"
-            raise Refused(
-                f"I couldn't check with Slack whether you are an approver ({cause}), so nothing has changed. "
-                "Please try again."
-            ) from None
+        if not await self._is_approver(user, approval):
+            raise Refused(_why_not_an_approver(approval, policy, user))
+        async with _asking_slack():
+            access = self.config.access
+            if why := await why_request_is_void(access, self.directory, approval.channel, approval.requester):
+                raise Refused(why)
+        return policy
+
+    async def _is_approver(self, user: str, approval: Approval) -> bool:
+        """Raises `Refused` for someone whom the policy names, but who has been shut out."""
+        policy = policy_for(self.config, approval.channel, approval.proposal)
+        async with _asking_slack():
+            person = await self.directory.current_person(user)
+            if not await is_approver(self.directory.current_group, policy, approval.requesters, person):
+                return False
+            if why := await why_shut_out(self.config.access, self.directory, policy, approval.channel, person):
+                raise Refused(why)
+        return True
 
     async def _obstacle_from_new_config(self, approval: Approval, policy: Policy) -> str | None:
-        tool, path = approval.proposal.tool, approval.proposal.path
-        if tool != ALLOWANCE and not self.toolbox.can_perform(approval.channel, path, tool):
+        proposal = approval.proposal
+        is_our_tool = proposal.kind == "action" and proposal.tool != ALLOWANCE
+        if is_our_tool and not self.toolbox.can_perform(approval.channel, proposal.path, proposal.tool):
             return _TEAM_CHANGED
         if policy != approval.policy:
             return await why_impossible(self.directory, policy, approval.requesters, approval.channel)
@@ -153,10 +186,14 @@ class Decisions:
         self, approval: Approval, arguments: Arguments, editor: str
     ) -> tuple[Proposal, Policy]:
         before = approval.proposal
-        preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
+        if before.kind == "action":
+            preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
+        else:  # The call is someone else's, so only its schema is known. Their description was of the old one.
+            check_values(before.tool, before.argument_schema, arguments)
+            preview = Preview()
         changes = {
             "arguments": arguments,
-            "previous_arguments": before.arguments,
+            "previous_arguments": before.arguments if before.previous_arguments is None else before.previous_arguments,
             "revision": before.revision + 1,
             "editor": editor,
             **storable_json(asdict(preview)),
@@ -168,13 +205,20 @@ class Decisions:
             raise Refused(f"With your edit this could never be approved, so it was not saved. {obstacle}")
         return proposal, policy
 
+    async def _newly_needed(self, approval: Approval, policy: Policy, editor: str) -> list[str]:
+        """An edit can take a card out of the requester's hands, and then others must hear of it."""
+        if policy == approval.policy:
+            return []
+        requesters = {approval.requester, editor}
+        return await approvers_to_call(self.directory, policy, requesters, approval.channel, seconds=0.7)
+
     @asynccontextmanager
     async def _hearing(self, click: Click) -> AsyncIterator[Approval]:
         """Yields the live card, and enters any refusal in the audit trail."""
         approval = await self.card(click.approval_id)
         try:
             yield _live(approval, click)
-        except Erased:
+        except (Erased, Repeated):
             raise
         except Refused as refusal:
             async with locked(self.pool, approval.thread_id) as conn:
@@ -190,37 +234,48 @@ class Decisions:
 def _live(approval: Approval | None, click: Click) -> Approval:
     if approval is None:
         raise Erased
-    if approval.state == "expired" or (
-        approval.state == "pending" and approval.expires_at <= datetime.now(UTC)
-    ):
+    if approval.state == "expired" or approval.is_overdue:
         raise Refused(
             "This request has expired, so your click changed nothing. Ask again if it is still needed."
         )
     if approval.state != "pending":
         state = "closed" if approval.state == "impossible" else approval.state
-        raise Refused(f"This request was already {state}, so your click changed nothing.")
+        same_way = approval.votes if approval.state in ("approved", "answered") else [approval.decided_by]
+        is_repeat = click.user in same_way and click.is_a_vote == (same_way is approval.votes)
+        raise (Repeated if is_repeat else Refused)(f"This request was already {state}, so your click changed nothing.")
     if approval.proposal.revision != click.revision:
         raise Refused("This request was edited after you saw it. Please read the card again.")
     return approval
 
 
-async def _vote(conn: Connection, approval: Approval, policy: Policy, user: str) -> None:
+@asynccontextmanager
+async def _asking_slack() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_LOOK_UP_SECONDS):
+            yield
+    except (SlackError, TimeoutError) as error:
+        cause = str(error) or "no reply in time"
+        raise Refused(
+            f"I couldn't check with Slack whether you may decide this ({cause}), so nothing has changed. "
+            "Please try again."
+        ) from None
+
+
+async def _vote(conn: Connection, approval: Approval, policy: Policy, user: str, answer: Any) -> None:
     was = approval.policy
-    if (policy.approvers, policy.allow_requester) != (was.approvers, was.allow_requester):
-        approval.votes = []  # they were cast by the approvers of another config
-    approval.policy = policy
-    if user not in approval.votes:
-        approval.votes.append(user)
-        await audit.record(conn, approval, "voted", actor=user)
-    elif len(approval.votes) < policy.quorum:
-        raise Refused("You have already approved this. It needs someone else's approval too.")
-    if len(approval.votes) >= policy.quorum:
-        await store.decide(conn, approval, "approved", by=user)
-    else:
-        await store.save(conn, approval)
+    has_other_voters = (policy.approvers, policy.allow_requester) != (was.approvers, was.allow_requester)
+    if has_other_voters or answer != approval.answer:
+        approval.votes = []  # They were cast under another config, or for another answer.
+    approval.policy, approval.answer = policy, answer
+    if user in approval.votes and len(approval.votes) < policy.quorum:
+        done = "approved this" if answer is None else "given this answer"
+        raise Refused(f"You have already {done}. Someone else has to as well.")
+    await store.vote(conn, approval, user)
 
 
 def _why_not_an_approver(approval: Approval, policy: Policy, user: str) -> str:
+    if approval.proposal.kind == "question":
+        return _NOT_YOURS
     if user in approval.requesters and not policy.allow_requester:
         return "You can't approve this, because you asked for it or edited it. Someone else has to."
     if user in approval.requesters and approval.proposal.escalation:

@@ -11,7 +11,8 @@ from typing import Literal
 
 from bot.approvals import store
 from bot.approvals.ledger import INTERRUPTED, Ledger
-from bot.approvals.policy import lifetime, named_approvers, policy_for, why_impossible
+from bot.approvals.policy import approvers_to_call, lifetime, policy_for, why_impossible
+from bot.approvals.questions import proposal_for, reply_from
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease
 from bot.notices.approval import ALLOWANCE, Approval, Proposal, State
@@ -20,7 +21,7 @@ from bot.slack.thread_ids import ThreadKey
 from graph.config.schema import Config
 from graph.errors import ToolError
 from graph.text import storable_json
-from graph.turn import Action, Arguments, Settled
+from graph.turn import Action, Arguments, Question, Reply, Settled
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Gate:
     lease: Lease
     run_id: int
     requester: str
+    is_full_member: bool = True
+    """Of the requester."""
 
     async def settle(self, action: Action) -> Settled | None:
         while True:
@@ -55,6 +58,14 @@ class Gate:
             except ToolError as error:
                 earlier = f"{latest.report} " if latest else ""
                 return Settled("failed", f"{earlier}{error}")
+
+    async def ask(self, question: Question) -> Reply | None:
+        if not (cards := await self._cards(question.id)):
+            await self._put_up(question.id, proposal_for(question))
+            cards = await self._cards(question.id)
+        if (card := cards[-1]).state == "pending":
+            return None
+        return reply_from(card, await self.directory.names(filter(None, [*card.votes, card.decided_by])))
 
     async def ask_to_go_on(self, token_limit: int) -> State:
         """Whether the run may go past this many tokens."""
@@ -105,20 +116,20 @@ class Gate:
 
     async def _put_up(self, call_id: str, proposal: Proposal) -> State:
         channel = ThreadKey.parse(self.lease.thread_id).channel
-        now, life = datetime.now(UTC), lifetime(self.config, channel, proposal.tool)
+        now, life = datetime.now(UTC), lifetime(self.config, channel, proposal)
         approval = Approval(
             thread_id=self.lease.thread_id,
             run_id=self.run_id,
             call_id=call_id,
             requester=self.requester,
-            proposal=proposal,
+            proposal=proposal.model_copy(update={"requester_counts": self.is_full_member}),
             policy=policy_for(self.config, channel, proposal),
             expires_at=now + life,
             remind_at=now + life / 2,
         )
         obstacle = await why_impossible(self.directory, approval.policy, approval.requesters, channel)
         if not obstacle:
-            approval.called = await named_approvers(self.directory, approval.policy, approval.requesters)
+            approval.called = await approvers_to_call(self.directory, approval.policy, approval.requesters, channel)
         async with self.lease.transaction() as conn:
             # A parallel agent may have asked the same, or an action thought lost may have just finished.
             settled = "run_id = %s AND call_id = %s AND (state = 'pending' OR outcome = 'done')"
@@ -165,6 +176,8 @@ def _refusal(approval: Approval, names: dict[str, str]) -> str:
                 f" Their reason: {json.dumps(approval.reason, ensure_ascii=False)}" if approval.reason else ""
             )
             return f"Not done: {names[approval.decided_by or '']} rejected it.{reason}"
+        case "expired" if approval.votes:
+            return f"Not done: the request expired with {len(approval.votes)} of {approval.policy.quorum} approvals."
         case "expired":
             return "Not done: the request expired before anyone approved it."
         case _:

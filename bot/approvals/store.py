@@ -10,7 +10,7 @@ from bot.approvals import audit
 from bot.database.rows import fetch_all
 from bot.delivery.outbox import send_once, show
 from bot.notices import ApprovalCard, ApproverCall
-from bot.notices.approval import Approval, Outcome, State
+from bot.notices.approval import ALLOWANCE, Approval, Outcome, State
 from bot.queue.jobs import wake
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
@@ -52,7 +52,8 @@ async def save(conn: Connection, approval: Approval) -> None:
     await conn.execute(
         """
         UPDATE approvals SET proposal = %(proposal)s, policy = %(policy)s, state = %(state)s,
-            votes = %(votes)s, decided_by = %(decided_by)s, decided_at = %(decided_at)s, reason = %(reason)s
+            votes = %(votes)s, decided_by = %(decided_by)s, decided_at = %(decided_at)s, reason = %(reason)s,
+            answer = %(answer)s, called = %(called)s
         WHERE id = %(id)s
         """,
         _columns(approval),
@@ -67,6 +68,8 @@ async def close(
     approval.decided_at = datetime.now(UTC)
     await save(conn, approval)
     await audit.record(conn, approval, state, actor=by, note=reason)
+    if approval.called:
+        await _close_calls(conn, approval)
 
 
 async def decide(
@@ -74,6 +77,9 @@ async def decide(
 ) -> None:
     """Close the card, and have its run go on."""
     await close(conn, approval, state, by=by, reason=reason)
+    if approval.proposal.tool == ALLOWANCE and state != "approved":
+        for sibling in await where(conn, "run_id = %s AND state = 'pending'", approval.run_id):
+            await close(conn, sibling, "withdrawn", by=by, reason="The request may use no more tokens.")
     await wake(conn, approval.thread_id)
 
 
@@ -102,18 +108,47 @@ async def close_all(conn: Connection, run_id: int, *, by: str | None, reason: st
             await begin_action(conn, approval, "skipped", reason)
 
 
+async def vote(conn: Connection, approval: Approval, user: str) -> None:
+    """Count an approval or an answer, and close the card once it has its quorum."""
+    if user not in approval.votes:
+        approval.votes.append(user)
+        await audit.record(conn, approval, "voted", actor=user)
+    if len(approval.votes) < approval.policy.quorum:
+        await save(conn, approval)
+    else:
+        await decide(conn, approval, "answered" if approval.proposal.kind == "question" else "approved", by=user)
+
+
 async def call_approvers(conn: Connection, approval: Approval, *, is_reminder: bool) -> None:
     for approver in approval.called:
         if approver not in approval.votes:
-            call = ApproverCall(
-                to=approver,
-                requester=approval.requester,
-                tool=approval.proposal.tool,
-                expires_at=approval.expires_at,
-                is_reminder=is_reminder,
-            )
             key = f"approval:{approval.id}:{'reminder' if is_reminder else 'call'}:{approver}"
-            await send_once(conn, approval.thread_id, key, call)
+            await send_once(conn, approval.thread_id, key, _call(approval, approver, is_reminder=is_reminder))
+
+
+async def _close_calls(conn: Connection, approval: Approval) -> None:
+    """Have each direct message say how the request ended. The first release did not note where they are."""
+    sent = await fetch_all(
+        conn,
+        "SELECT key FROM outbox WHERE thread_id = %s AND key ~ %s AND (ts IS NOT NULL OR due_at IS NOT NULL)",
+        [approval.thread_id, f"^approval:{approval.id}:(call|reminder):[^:]+$"],
+    )
+    for row in sent:
+        call = _call(approval, row["key"].rpartition(":")[2], is_reminder=False)
+        await show(conn, approval.thread_id, row["key"], call)
+
+
+def _call(approval: Approval, approver: str, *, is_reminder: bool) -> ApproverCall:
+    return ApproverCall(
+        to=approver,
+        requester=approval.requester,
+        tool=approval.proposal.tool,
+        expires_at=approval.expires_at,
+        is_reminder=is_reminder,
+        is_question=approval.proposal.kind == "question",
+        state=approval.state,
+        decided_by=approval.decided_by,
+    )
 
 
 async def _show_outcome(conn: Connection, approval: Approval, outcome: Outcome, report: str) -> None:
@@ -130,4 +165,5 @@ def _columns(approval: Approval) -> dict[str, Any]:
     return dict(approval) | {
         "proposal": json.dumps(approval.proposal.model_dump(mode="json")),
         "policy": Jsonb(approval.policy.model_dump()),
+        "answer": json.dumps(approval.answer),
     }

@@ -1,6 +1,7 @@
 """Listeners for buttons and modals. None waits behind a thread's queue."""
 
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,9 @@ from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot.approvals.decisions import Click, Decisions, Erased, Refused
+from bot.approvals.decisions import Click, Decisions, Erased, Refused, Repeated
+from bot.approvals.questions import as_answer
+from bot.notices.approval import Approval
 from bot.runs.controls import Controls
 from bot.runs.run import steps_of
 from bot.slack.client import SlackClient, SlackError
@@ -32,6 +35,9 @@ class Clicks:
             Button.APPROVE: self._approve,
             Button.EDIT: self._open_editor,
             Button.REJECT: self._ask_for_reason,
+            Button.CHOOSE: self._choose,
+            Button.ANSWER: self._open_answer_form,
+            Button.SKIP: self._skip,
             Button.SHOW_ALL: self._show_arguments,
             Button.DETAILS: self._show_steps,
             Button.STOP: self._stop,
@@ -39,14 +45,17 @@ class Clicks:
             Button.RATE: self._rate,
         }
         for button, handle in buttons.items():
-            app.action(button.value)(self._on_button(handle))
-        app.view(Button.EDIT.value)(_on_submission(self._edit))
-        app.view(Button.REJECT.value)(_on_submission(self._reject))
+            app.action(re.compile(rf"^{button.value}(:\d+)?$"))(self._on_button(handle))
+        forms = {Button.EDIT: self._edit, Button.REJECT: self._reject, Button.ANSWER: self._answer}
+        for button, submit in forms.items():
+            app.view(button.value)(self._on_submission(submit))
 
     def _on_button(self, handle: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
         async def on_button(ack: AsyncAck, body: Payload, action: Payload) -> None:
             try:
                 await handle(body, *numbers_in(action["value"]))
+            except Repeated:
+                pass
             except Refused as refusal:
                 if isinstance(refusal, Erased):
                     await self._replace_card(body, str(refusal))
@@ -57,8 +66,46 @@ class Clicks:
 
         return on_button
 
+    def _on_submission(
+        self, submit: Callable[[Click, Payload], Awaitable[None]]
+    ) -> Callable[..., Awaitable[None]]:
+        async def on_submission(ack: AsyncAck, body: Payload, view: Payload) -> None:
+            approval_id, revision = numbers_in(view["private_metadata"])
+            values, errors = view["state"]["values"], None
+            try:
+                await submit(Click(body["user"]["id"], approval_id, revision), values)
+            except InvalidArguments as error:
+                card = await self.decisions.card(approval_id)
+                errors = approval_modals.errors_by_field(card, values, error.problems)
+            except (Refused, ToolError) as error:
+                errors = approval_modals.errors_by_field(None, values, {"": str(error)})
+            await (ack(response_action="errors", errors=errors) if errors else ack())
+
+        return on_submission
+
     async def _approve(self, body: Payload, approval_id: int, revision: int) -> None:
-        await self.decisions.approve(Click(body["user"]["id"], approval_id, revision))
+        await self.decisions.vote(Click(body["user"]["id"], approval_id, revision, is_a_vote=True))
+
+    async def _choose(self, body: Payload, approval_id: int, revision: int, option: int) -> None:
+        click = Click(body["user"]["id"], approval_id, revision, is_a_vote=True)
+        await self.decisions.vote(click, lambda card: card.proposal.options[option])
+
+    async def _open_answer_form(self, body: Payload, approval_id: int, revision: int) -> None:
+        card = await self.decisions.check_vote(Click(body["user"]["id"], approval_id, revision))
+        await self._open(body, approval_modals.answer_form(card))
+
+    async def _answer(self, click: Click, values: Payload) -> None:
+        def read(card: Approval) -> object:
+            if card.proposal.is_form:
+                return approval_modals.edited_arguments(card, values)
+            if answer := as_answer(card.proposal, approval_modals.text_in(values)):
+                return answer
+            raise ToolError("Write one of the options." if card.proposal.only_options else "Write an answer.")
+
+        await self.decisions.vote(click, read)
+
+    async def _skip(self, body: Payload, approval_id: int, revision: int) -> None:
+        await self.decisions.reject(Click(body["user"]["id"], approval_id, revision), None)
 
     async def _open_editor(self, body: Payload, approval_id: int, revision: int) -> None:
         approval = await self.decisions.check_standing(Click(body["user"]["id"], approval_id, revision))
@@ -72,20 +119,11 @@ class Clicks:
         except SlackError:  # the reason is optional; the rejection is not
             await self.decisions.reject(click, None)
 
-    async def _edit(self, click: Click, values: Payload) -> Payload | None:
-        try:
-            await self.decisions.edit(click, lambda card: approval_modals.edited_arguments(card, values))
-        except ToolError as error:
-            approval = await self.decisions.card(click.approval_id)
-            problems = error.problems if isinstance(error, InvalidArguments) else {"": str(error)}
-            return {
-                "response_action": "errors",
-                "errors": approval_modals.errors_by_field(approval, problems),
-            }
-        return None
+    async def _edit(self, click: Click, values: Payload) -> None:
+        await self.decisions.edit(click, lambda card: approval_modals.edited_arguments(card, values))
 
     async def _reject(self, click: Click, values: Payload) -> None:
-        await self.decisions.reject(click, approval_modals.reason_in(values))
+        await self.decisions.reject(click, approval_modals.text_in(values) or None)
 
     async def _show_arguments(self, body: Payload, approval_id: int, page: int) -> None:
         await self._open(body, long_text.arguments(await self.decisions.card(approval_id), page))
@@ -133,17 +171,3 @@ class Clicks:
             )
         except SlackError as error:
             log.warning("could not tell someone why their click did nothing: %s", error)
-
-
-def _on_submission(
-    handle: Callable[[Click, Payload], Awaitable[Payload | None]],
-) -> Callable[..., Awaitable[None]]:
-    async def on_submission(ack: AsyncAck, body: Payload, view: Payload) -> None:
-        click = Click(body["user"]["id"], *numbers_in(view["private_metadata"]))
-        try:
-            response = await handle(click, view["state"]["values"])
-        except Refused as refusal:
-            response = {"response_action": "update", "view": approval_modals.refusal(str(refusal))}
-        await ack(**response or {})
-
-    return on_submission

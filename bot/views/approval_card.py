@@ -1,10 +1,6 @@
 """The approval card: who asked, what exactly would run, who may decide, and what became of it."""
 
-import difflib
-import json
-from typing import Any
-
-from bot.notices.approval import ALLOWANCE, Approval, Proposal
+from bot.notices.approval import ALLOWANCE, Approval
 from bot.views.blocks import (
     Block,
     Button,
@@ -23,12 +19,14 @@ from bot.views.blocks import (
     section,
     when,
 )
+from bot.views.card_parts import argument_fields, changes, deciders, names
+from bot.views.question_card import question_blocks
 from graph.text import shorten
 
 _MOST_FIELDS = 15
-_MOST_NAMES = 20
+_REPORT_CHARS = 500
+_REASON_CHARS = 1000
 _VALUE_SIZES = (6000, 3000, 1500, 600, 200, 60)
-_ROLES = {"requester": "the requester", "admins": "a workspace admin", "members": "any full member"}
 _OUTCOMES = {
     "started": "⏳ Running…",
     "done": "✅ Done.",
@@ -40,35 +38,22 @@ _OUTCOMES = {
 
 
 def approval_card(approval: Approval, *, is_compact: bool = False) -> Message:
-    state = "Approval needed" if approval.state == "pending" else approval.state.capitalize()
-    blocks = largest_that_fits(
-        lambda size: _draw(approval, size), _VALUE_SIZES[-1:] if is_compact else _VALUE_SIZES
-    )
-    return {"text": notification(f"{state}: {approval.proposal.tool}"), "blocks": blocks}
-
-
-def argument_fields(proposal: Proposal) -> list[tuple[str, str]]:
-    """Every argument in full, in the schema's order."""
-    names = dict.fromkeys([*proposal.argument_schema.get("properties", ()), *proposal.arguments])
-    return [
-        (label(name), _readable(proposal.arguments[name])) for name in names if name in proposal.arguments
-    ]
-
-
-def label(name: str) -> str:
-    return shorten(reveal_hidden(" ".join(name.split())), 60) or "(no name)"
-
-
-def _readable(value: Any) -> str:
-    if value == []:
-        return "(none)"
-    return reveal_hidden(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2))
+    proposal, state = approval.proposal, approval.state.capitalize()
+    if proposal.kind == "question":
+        opening = {"pending": "Question", "rejected": "Skipped"}.get(approval.state, state)
+        draw, text = question_blocks, f"{opening}: {shorten(proposal.question, 200)}"
+    else:
+        subject = "more tokens" if proposal.tool == ALLOWANCE else proposal.tool
+        draw, text = _draw, f"{'Approval needed' if approval.state == 'pending' else state}: {subject}"
+    sizes = _VALUE_SIZES[-1:] if is_compact else _VALUE_SIZES
+    return {"text": notification(text), "blocks": largest_that_fits(lambda size: draw(approval, size), sizes)}
 
 
 def _draw(approval: Approval, size: int) -> list[Block]:
     proposal = approval.proposal
     fields, facts = argument_fields(proposal), reveal_hidden("\n".join(proposal.facts))
     is_cut = len(fields) > _MOST_FIELDS or any(len(text) > size for text in [facts, *(v for _, v in fields)])
+    is_cut |= len(approval.report or "") > _REPORT_CHARS or len(approval.reason or "") > _REASON_CHARS
     blocks = [section(f"{_headline(approval)}\n{_wish(approval)}")]
     if proposal.warning:
         blocks.append(literal(f"⚠️ {shorten(proposal.warning, 600)}"))
@@ -79,17 +64,22 @@ def _draw(approval: Approval, size: int) -> list[Block]:
     if proposal.editor and proposal.previous_arguments is not None:
         blocks.append(context(f"✏️ Revision {proposal.revision}, edited by {mention(proposal.editor)}."))
         blocks.append(labelled([("What changed", shorten(changes(proposal), size // 2))]))
-    return blocks + (_invitation(approval, is_cut) if approval.state == "pending" else _aftermath(approval))
+        is_cut |= len(changes(proposal)) > size // 2
+    if approval.state == "pending":
+        return blocks + _invitation(approval, is_cut)
+    show_all = button("Show all", Button.SHOW_ALL, numbers(approval.id, 0))
+    return [*blocks, *_aftermath(approval), *([actions(show_all)] if is_cut else [])]
 
 
 def _headline(approval: Approval) -> str:
     by = f" by {mention(approval.decided_by)}" if approval.decided_by else ""
+    votes = f"with {len(approval.votes)} of {approval.policy.quorum} approvals"
     headline = {
         "pending": "✋ *Approval needed*",
-        "approved": f"✅ *Approved* by {_names(approval.votes, 'and')}",
+        "approved": f"✅ *Approved* by {names(approval.votes, 'and')}",
         "rejected": f"🚫 *Rejected*{by}",
         "withdrawn": f"⏹️ *Withdrawn*{by}",
-        "expired": "⌛ *Expired* without approval",
+        "expired": f"⌛ *Expired* {votes if approval.votes else 'without approval'}",
         "impossible": "⚠️ *This cannot be approved*",
     }[approval.state]
     return f"{headline} · {when(approval.decided_at)}" if approval.decided_at else headline
@@ -108,8 +98,7 @@ def _wish(approval: Approval) -> str:
 def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
     policy, proposal = approval.policy, approval.proposal
     terms = f"Needs {policy.quorum} approvals, from" if policy.quorum > 1 else "Can be approved by"
-    approvers = [who for who in policy.approvers if policy.allow_requester or who != "requester"]
-    lines = [f"{terms} {_names(approvers, 'or')}."]
+    lines = [f"{terms} {deciders(approval)}."]
     if not policy.allow_requester:
         lines.append("Whoever asked for it or last edited it cannot approve.")
     lines.append(f"Expires {when(approval.expires_at)}.")
@@ -120,12 +109,12 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
     if approval.votes:
         blocks.append(
             section(
-                f"Approved so far ({len(approval.votes)} of {policy.quorum}): {_names(approval.votes, 'and')}"
+                f"Approved so far ({len(approval.votes)} of {policy.quorum}): {names(approval.votes, 'and')}"
             )
         )
     value = numbers(approval.id, proposal.revision)
     buttons = [button("Approve", Button.APPROVE, value, style="primary")]
-    if proposal.arguments:
+    if proposal.arguments and proposal.is_editable:
         buttons.append(button("Edit", Button.EDIT, value))
     buttons.append(button("Reject", Button.REJECT, value, style="danger"))
     if is_cut:
@@ -138,27 +127,8 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
 
 def _aftermath(approval: Approval) -> list[Block]:
     if approval.outcome:
-        outcome, report = _OUTCOMES[approval.outcome], shorten(reveal_hidden(approval.report or ""), 500)
+        outcome, report = _OUTCOMES[approval.outcome], shorten(reveal_hidden(approval.report or ""), _REPORT_CHARS)
         return [labelled([(outcome, report)]) if "\n" in report else literal(f"{outcome} {report}".strip())]
     escalation = approval.proposal.escalation if approval.state == "impossible" else None
-    reason = " ".join(shorten(part, 1000) for part in (escalation, approval.reason) if part)
+    reason = " ".join(shorten(part, _REASON_CHARS) for part in (escalation, approval.reason) if part)
     return [labelled([("Reason", reason)])] if reason else []
-
-
-def _names(ids: list[str], conjunction: str) -> str:
-    names = [_ROLES.get(who) or mention(who) for who in ids[:_MOST_NAMES]]
-    if len(ids) > _MOST_NAMES:
-        names.append(f"{len(ids) - _MOST_NAMES} others")
-    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if len(names) > 1 else "".join(names)
-
-
-def changes(proposal: Proposal) -> str:
-    """The lines that the last edit took out and put in, under each argument's name."""
-    before, after = proposal.previous_arguments or {}, proposal.arguments
-    lines = []
-    for name in dict.fromkeys([*before, *after]):
-        if before.get(name) != after.get(name):
-            old, new = (_readable(arguments.get(name, "")).splitlines() for arguments in (before, after))
-            diff = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
-            lines += [f"{label(name)}:", *(f"{line[0]} {line[1:]}" for line in diff if line[0] != "@")]
-    return "\n".join(lines)

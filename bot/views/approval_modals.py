@@ -1,11 +1,10 @@
-"""The Edit and Reject modals, and how their answers are read back."""
+"""The Edit, Reject and Answer modals, and how what people typed is read back."""
 
 import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from bot.notices.approval import Approval
-from bot.views.approval_card import label
 from bot.views.blocks import (
     Block,
     Button,
@@ -17,7 +16,9 @@ from bot.views.blocks import (
     modal,
     numbers,
     plain,
+    reveal_hidden,
 )
+from bot.views.card_parts import gist, is_list_of_lines, label
 from graph.errors import InvalidArguments
 from graph.text import shorten
 
@@ -27,12 +28,14 @@ _MOST_OPTIONS, _OPTION_CHARS = 100, 75
 _INPUT = "value"
 _HINTS = {"lines": "One on each line.", "json": "A number, or any other JSON value."}
 
+Form = Literal["text", "number", "lines", "choice", "json"]
+
 
 @dataclass(frozen=True)
 class Field:
     name: str
     block_id: str
-    form: Literal["text", "lines", "choice", "json"]
+    form: Form
     choices: list[Any]
     shown: str
     """The present value, as the modal holds it."""
@@ -51,7 +54,7 @@ def editor(approval: Approval) -> View:
             f"Saving makes a new revision of `{escape(approval.proposal.tool)}`, and clears its approvals."
         )
     ]
-    blocks += [_input(field) if field.fits else _too_long(field) for field in fields]
+    blocks += [_input(field, may_be_empty=not field.shown) if field.fits else _too_long(field) for field in fields]
     if not any(field.fits for field in fields):
         return modal("Edit", blocks[1:])
     return _form("Edit", "Save", Button.EDIT, approval, blocks)
@@ -74,42 +77,51 @@ def edited_arguments(approval: Approval, values: dict[str, Any]) -> dict[str, An
             arguments[field.name] = _value(field, text)
         except ValueError:
             problems[field.name] = (
-                "This is not valid JSON. Write a number as 12.5, and text in double quotes."
+                "Write a number, such as 1200 or 12.5, with no unit or separator."
+                if field.form == "number"
+                else "This is not valid JSON. Write a number as 12.5, and text in double quotes."
             )
     if problems:
         raise InvalidArguments(problems)
     return arguments
 
 
-def errors_by_field(approval: Approval, problems: dict[str, str]) -> dict[str, str]:
-    """A problem with no input of its own is shown on the first."""
-    inputs = {field.name: field.block_id for field in _fields(approval) if field.fits}
+def answer_form(card: Approval) -> View:
+    blocks = [literal(shorten(reveal_hidden(card.proposal.question), _INPUT_CHARS).strip() or "(no text)")]
+    if card.proposal.is_form:
+        blocks += [_input(field) if field.fits else _too_long(field) for field in _fields(card)]
+    else:
+        blocks.append(_text_input("answer", "Answer"))
+    return _form("Answer", "Send", Button.ANSWER, card, blocks)
+
+
+def errors_by_field(card: Approval | None, values: dict[str, Any], problems: dict[str, str]) -> dict[str, str]:
+    """A problem with no input of its own is shown on the first. The form stays open, with what was typed."""
+    inputs = {field.name: field.block_id for field in (_fields(card) if card else ()) if field.block_id in values}
     errors: dict[str, str] = {}
     for name, problem in problems.items():
-        block_id = inputs.get(name) or next(iter(inputs.values()))
+        block_id = inputs.get(name) or min(values, key=lambda block_id: (len(block_id), block_id))
         text = problem if name in inputs or not name else f"{label(name)}: {problem}"
         errors[block_id] = shorten(f"{errors.get(block_id, '')} {text}".strip(), 500)
     return errors
 
 
 def rejection(approval: Approval) -> View:
-    reason = {
-        "type": "input",
-        "block_id": "reason",
-        "optional": True,
-        "label": plain("Reason"),
-        "hint": plain("The agent is told, and the card shows it."),
-        "element": {"type": "plain_text_input", "action_id": _INPUT, "multiline": True},
-    }
-    return _form("Reject", "Reject", Button.REJECT, approval, [reason])
+    reason = _text_input("reason", "Reason")
+    reason |= {"optional": True, "hint": plain("The agent is told, and the card shows it.")}
+    subject = literal(f"You are rejecting: {gist(approval.proposal)}")
+    return _form("Reject", "Reject", Button.REJECT, approval, [subject, reason])
 
 
-def reason_in(values: dict[str, Any]) -> str | None:
-    return (values.get("reason", {}).get(_INPUT, {}).get("value") or "").strip() or None
+def text_in(values: dict[str, Any]) -> str:
+    """What was typed into a form of one input."""
+    [block] = values.values()
+    return str(block[_INPUT].get("value") or "").strip()
 
 
-def refusal(text: str) -> View:
-    return modal("Nothing changed", [literal(text)])
+def _text_input(block_id: str, name: str) -> Block:
+    element = {"type": "plain_text_input", "action_id": _INPUT, "multiline": True}
+    return {"type": "input", "block_id": block_id, "label": plain(name), "element": element}
 
 
 def _form(title: str, submit: str, callback: Button, approval: Approval, blocks: list[Block]) -> View:
@@ -130,23 +142,31 @@ def _fields(approval: Approval) -> list[Field]:
     names = list(dict.fromkeys([*properties, *arguments]))[:_MOST_INPUTS]
     required = schema.get("required", ())
     return [
-        _field(name, f"field:{number}", properties.get(name), arguments.get(name), name in required)
+        _field(name, f"field:{number}", _rules(properties.get(name), schema), arguments.get(name), name in required)
         for number, name in enumerate(names)
     ]
 
 
-def _field(name: str, block_id: str, schema: object, value: Any, is_required: bool) -> Field:
-    rules = schema if isinstance(schema, dict) else {}
-    description = rules.get("description") or ""
+def _rules(part: object, schema: dict[str, Any]) -> dict[str, Any]:
+    """A field's own rules, seen through the optional and named types that pydantic writes."""
+    rules = part if isinstance(part, dict) else {}
     alternatives = [rule for rule in rules.get("anyOf", ()) if rule != {"type": "null"}]
-    if len(alternatives) == 1 and isinstance(alternatives[0], dict):  # an optional parameter
-        rules = alternatives[0]
+    if len(alternatives) == 1 and isinstance(alternatives[0], dict):
+        rules = alternatives[0] | rules
+    named = schema.get("$defs", {}).get(str(rules.get("$ref")).removeprefix("#/$defs/"))
+    return named | rules if isinstance(named, dict) else rules
+
+
+def _field(name: str, block_id: str, rules: dict[str, Any], value: Any, is_required: bool) -> Field:
+    description = rules.get("description") or ""
     choices = [True, False] if rules.get("type") == "boolean" else rules.get("enum", [])
-    form: Literal["text", "lines", "choice", "json"]
+    form: Form
     if 0 < len(choices) <= _MOST_OPTIONS and (value is None or value in choices):
         form, shown = "choice", "" if value is None else str(choices.index(value))
     elif rules.get("type") == "string" and isinstance(value, str | None):
         form, shown = "text", value or ""
+    elif rules.get("type") in ("integer", "number") and isinstance(value, int | float | None):
+        form, shown = "number", "" if value is None else json.dumps(value)
     elif rules.get("type") == "array" and _holds_lines(rules.get("items"), value):
         form, shown = "lines", "\n".join(value or ())
     else:
@@ -157,7 +177,7 @@ def _field(name: str, block_id: str, schema: object, value: Any, is_required: bo
 def _holds_lines(items: object, value: Any) -> bool:
     if not (isinstance(items, dict) and items.get("type") == "string" and isinstance(value, list | None)):
         return False
-    return all(isinstance(item, str) and [item.strip()] == item.splitlines() for item in value or ())
+    return is_list_of_lines(value or [])
 
 
 def _value(field: Field, text: str) -> Any:
@@ -168,13 +188,13 @@ def _value(field: Field, text: str) -> Any:
             return [line.strip() for line in text.splitlines() if line.strip()]
         case "choice":
             return field.choices[int(text)]
-        case "json":
+        case "json" | "number":
             value = json.loads(text)
             json.dumps(value, allow_nan=False)  # Python reads NaN and Infinity, which are not JSON
             return value
 
 
-def _input(field: Field) -> Block:
+def _input(field: Field, *, may_be_empty: bool = False) -> Block:
     element: Block = {"action_id": _INPUT}
     if field.form == "choice":
         options = [
@@ -193,7 +213,7 @@ def _input(field: Field) -> Block:
         "type": "input",
         "block_id": field.block_id,
         "label": plain(label(field.name)),
-        "optional": not (field.is_required and field.shown),
+        "optional": may_be_empty or not field.is_required,
         "element": element,
     }
     hint = f"{field.description} {_HINTS.get(field.form, '')}".strip()

@@ -1,20 +1,25 @@
 """The App Home tab."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from bot.notices.approval import Approval
 from bot.slack.thread_ids import ThreadKey, is_direct
 from bot.views.blocks import Block, View, context, escape, mention, plain, section, when
+from bot.views.card_parts import gist
 from graph.text import shorten
 
-_MOST_ITEMS = 40
+# Slack takes 100 blocks, and other features add sections of their own.
+_MOST_BLOCKS, _MOST_ITEMS = 100, 15
+_STATES = {"running": "Working, begun", "paused": "Waiting for a person, begun", "queued": "Queued, asked"}
 
 
 @dataclass(frozen=True)
 class OpenRun:
     thread_id: str
     state: str
+    """As stored for a run, or "queued" for a request that has none yet."""
     request: str | None
     started_at: datetime
 
@@ -29,19 +34,19 @@ class Overview:
     """Why the lists could not be drawn up."""
 
 
-def home_view(overview: Overview, workspace_url: str) -> View:
+def home_view(overview: Overview, workspace_url: str, sections: Sequence[Block] = ()) -> View:
     if overview.error:
         blocks = [section(f"Slack wouldn't list your channels ({escape(overview.error)}). Look again soon.")]
     else:
+        rows = [(card.proposal.kind == "question", _card(card, workspace_url)) for card in overview.waiting]
         blocks = [
-            *_list(
-                "Waiting for your approval", [_approval(card, workspace_url) for card in overview.waiting]
-            ),
+            *_list("Waiting for your approval", [row for is_question, row in rows if not is_question]),
+            *_list("Questions for you", [row for is_question, row in rows if is_question]),
             *_list("Your running work", [_run(run, workspace_url) for run in overview.runs]),
         ]
     allowance = f" of {overview.daily_allowance:,}" if overview.daily_allowance else ""
     usage = f"{overview.tokens_today:,}{allowance} tokens since midnight UTC."
-    return {"type": "home", "blocks": [*blocks, *_list("Your usage", [usage])]}
+    return {"type": "home", "blocks": [*blocks, *sections][: _MOST_BLOCKS - 2] + _list("Your usage", [usage])}
 
 
 def _list(title: str, items: list[str]) -> list[Block]:
@@ -53,18 +58,18 @@ def _list(title: str, items: list[str]) -> list[Block]:
     return blocks
 
 
-def _approval(card: Approval, workspace_url: str) -> str:
-    where = _whereabouts(card.thread_id, workspace_url)
+def _card(card: Approval, workspace_url: str) -> str:
+    subject = escape(gist(card.proposal)).replace("`", "'")
+    votes = "" if card.proposal.kind == "question" else f"{len(card.votes)} of {card.policy.quorum} approved. "
     return (
-        f"`{escape(card.proposal.tool)}` for {mention(card.requester)} {where}\n"
-        f"{len(card.votes)} of {card.policy.quorum} approved. Expires {when(card.expires_at)}."
+        f"`{subject}`\nFor {mention(card.requester)} {_whereabouts(card.thread_id, workspace_url)}\n"
+        f"{votes}Expires {when(card.expires_at)}."
     )
 
 
 def _run(run: OpenRun, workspace_url: str) -> str:
     request = escape(shorten(" ".join((run.request or "A new request").split()), 120))
-    state = "Waiting for approval" if run.state == "paused" else "Working"
-    return f"{request}\n{state}, begun {when(run.started_at)} {_whereabouts(run.thread_id, workspace_url)}"
+    return f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_whereabouts(run.thread_id, workspace_url)}"
 
 
 def _whereabouts(thread_id: str, workspace_url: str) -> str:

@@ -2,9 +2,10 @@
 
 from bot.notices import StepRecord
 from bot.notices.approval import Approval
-from bot.views.approval_card import argument_fields, changes, label
 from bot.views.blocks import Button, View, actions, button, context, labelled, modal, numbers, reveal_hidden
+from bot.views.card_parts import answer_fields, argument_fields, changes, label
 from bot.views.progress import in_tree_order
+from bot.views.question_card import listed_options
 
 _PIECE_CHARS = 2800
 # Keeps a page under Slack's 250 kB for a view even when every character is escaped.
@@ -14,11 +15,17 @@ _PIECES_PER_PAGE = 40
 
 def arguments(approval: Approval, page: int) -> View:
     proposal = approval.proposal
+    if proposal.kind == "question":
+        fields = [("Question", reveal_hidden(proposal.question))]
+        fields += [("Options", listed_options(approval))] * bool(proposal.options) + answer_fields(approval)
+        return _paged("The question in full", fields, Button.SHOW_ALL, approval.id, page)
     fields = argument_fields(proposal)
     if proposal.facts:
         fields.append(("Notes", reveal_hidden("\n".join(proposal.facts))))
     if proposal.previous_arguments is not None:
         fields.append(("What changed", changes(proposal)))
+    endings = {"Reason": approval.reason, "Outcome": approval.report}
+    fields += [(name, reveal_hidden(text)) for name, text in endings.items() if text]
     return _paged(f"Revision {proposal.revision} in full", fields, Button.SHOW_ALL, approval.id, page)
 
 

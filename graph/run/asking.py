@@ -1,0 +1,90 @@
+"""Put a question to a person and wait for the reply, and the tool with which agents do that."""
+
+import asyncio
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import replace
+
+from graph.errors import ToolError
+from graph.run.branches import LOOK_AGAIN_SECONDS
+from graph.run.context import AgentContext, RunContext
+from graph.text.framing import clean
+from graph.tools.tool import Tool, ToolContext
+from graph.turn import ASK_PERSON, Arguments, Ask, Question, Reply, Step
+
+current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
+"""The tool call that is being made."""
+
+
+async def ask(run: RunContext, question: Question, step: Step, *, may_pause: bool = True) -> Reply:
+    """`step` shows as waiting meanwhile. If the run pauses, the caller runs again later and asks again."""
+    hook: Ask | None = getattr(run.hooks, "ask", None)
+    if hook is None:
+        return Reply("unanswered", reason="Nobody can be asked here.")
+    has_waited = False
+
+    async def verdict() -> Reply | None:
+        nonlocal has_waited
+        if (reply := await hook(question)) is None and not has_waited:
+            has_waited = True
+            await run.hooks.report(replace(step, state="waiting"))
+        return reply
+
+    if may_pause:
+        return await run.branches.wait_for(verdict, {"question": question.text, "call_id": question.id})
+    while (reply := await verdict()) is None:  # noqa: ASYNC110 - the click may reach another replica
+        await asyncio.sleep(LOOK_AGAIN_SECONDS)
+    return reply
+
+
+def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Question], Awaitable[Reply]]:
+    """`ToolContext.ask` for the current call. A question gets the same id each time that the call runs."""
+    step, times_asked = current_step.get(), Counter[str]()
+
+    async def ask_in_call(question: Question) -> Reply:
+        if step is None:
+            return Reply("unanswered", reason="Only a tool that is being called can ask.")
+        key = question.id or repr(question)
+        times_asked[key] += 1
+        digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
+        own_id = f"{step.id}:{digest}:{times_asked[key]}"
+        question = replace(question, id=own_id, source=step.name, path=agent.path)
+        return await ask(agent.run, question, step, may_pause=may_pause)
+
+    return ask_in_call
+
+
+def with_ask_person(run: RunContext, tools: list[Tool]) -> list[Tool]:
+    """An operator's own tool of that name keeps its place. A side turn cannot pause, so it cannot ask."""
+    can_ask = hasattr(run.hooks, "ask") and run.turn.is_attended and not run.turn.pending
+    return [*tools, ASK_PERSON_TOOL] if can_ask and all(tool.name != ASK_PERSON for tool in tools) else tools
+
+
+async def _ask_person(arguments: Arguments, desk: ToolContext) -> str:
+    if not (text := clean(arguments["question"]).strip()):
+        raise ToolError("The question is empty.")
+    options = dict.fromkeys(filter(None, (clean(option).strip() for option in arguments.get("options", ()))))
+    reply = await desk.ask(Question(text, tuple(options)))
+    if reply.state == "answered":
+        return f"{reply.by} answered: {json.dumps(reply.value, ensure_ascii=False)}"
+    cause = f"{reply.by} skipped the question." if reply.state == "declined" else reply.reason
+    return f"{cause} Do not ask it again. State your assumption and go on, or stop if a guess is too costly."
+
+
+ASK_PERSON_TOOL = Tool(
+    ASK_PERSON,
+    "Ask the person and wait, only if a wrong guess would be costly. Otherwise state your assumption.",
+    {
+        "type": "object",
+        "properties": {
+            "question": {"type": "string"},
+            "options": {"type": "array", "items": {"type": "string"}, "maxItems": 20},
+        },
+        "required": ["question"],
+    },
+    _ask_person,
+    evidence="question",
+)
