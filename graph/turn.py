@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 
 Arguments = dict[str, Any]
 
+ASK_PERSON = "ask_person"
+
 
 @dataclass(frozen=True)
 class StoredFile:
@@ -126,6 +128,48 @@ class Settled:
     report: str
     """The tool's result, as the agent is to read it."""
 
+
+@dataclass(frozen=True)
+class Review:
+    """A call that the asking code will make itself, if people approve it."""
+
+    tool: str
+    arguments: Arguments
+    is_editable: bool = True
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: tuple[str, ...] = ()
+    only_options: bool = False
+    """Whether an answer in the person's own words is refused."""
+    schema: dict[str, Any] | None = None
+    """The JSON Schema of an object: the fields of a form, or the arguments of the review."""
+    review: Review | None = None
+    """If set, people approve, edit or reject this call, and `text` describes it."""
+    warning: str | None = None
+    rule: str | None = None
+    """The name under `[approvals]` that says who decides. By default, only the asker answers."""
+    id: str = ""
+    """The same each time the turn is taken again. A tool sets it only if its wording may vary."""
+    source: str = ASK_PERSON
+    """The tool or graph that asks. The run fills this in, and `path` too."""
+    path: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    state: Literal["answered", "declined", "unanswered"]
+    value: Any = None
+    """The text, the form's values, or the approved arguments of a review."""
+    by: str = ""
+    """The names of those who decided."""
+    reason: str = ""
+
+
+Ask = Callable[[Question], Awaitable[Reply | None]]
+"""A host that has such an `ask` among its hooks can put questions. None means that no reply has come yet."""
 
 Follow = Callable[[Callable[[], str] | None], None]
 """A host that has such a `follow` among its hooks can show the answer while it is being written.

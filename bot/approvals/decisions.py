@@ -71,7 +71,7 @@ class Decisions:
     toolbox: Toolbox
 
     async def vote(self, click: Click, answer: Callable[[Approval], Any] | None = None) -> None:
-        """Approve, or with `answer`, answer a question. Raises `ToolError` for an answer that does not fit."""
+        """Approve, or with `answer`, answer a question. An answer that does not fit raises `ToolError`."""
         async with self._hearing(click) as approval:
             proposal, given = approval.proposal, None
             if (proposal.kind == "question") != (answer is not None):
@@ -169,7 +169,9 @@ class Decisions:
             person = await self.directory.current_person(user)
             if not await is_approver(self.directory.current_group, policy, approval.requesters, person):
                 return False
-            if why := await why_shut_out(self.config.access, self.directory, policy, approval.channel, person):
+            if why := await why_shut_out(
+                self.config.access, self.directory, policy, approval.channel, person
+            ):
                 raise Refused(why)
         return True
 
@@ -188,12 +190,14 @@ class Decisions:
         before = approval.proposal
         if before.kind == "action":
             preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
-        else:  # The call is someone else's, so only its schema is known. Their description was of the old one.
+        else:  # Only the schema of someone else's call is known. Their description was of the old call.
             check_values(before.tool, before.argument_schema, arguments)
             preview = Preview()
         changes = {
             "arguments": arguments,
-            "previous_arguments": before.arguments if before.previous_arguments is None else before.previous_arguments,
+            "previous_arguments": before.arguments
+            if before.previous_arguments is None
+            else before.previous_arguments,
             "revision": before.revision + 1,
             "editor": editor,
             **storable_json(asdict(preview)),
@@ -242,7 +246,9 @@ def _live(approval: Approval | None, click: Click) -> Approval:
         state = "closed" if approval.state == "impossible" else approval.state
         same_way = approval.votes if approval.state in ("approved", "answered") else [approval.decided_by]
         is_repeat = click.user in same_way and click.is_a_vote == (same_way is approval.votes)
-        raise (Repeated if is_repeat else Refused)(f"This request was already {state}, so your click changed nothing.")
+        raise (Repeated if is_repeat else Refused)(
+            f"This request was already {state}, so your click changed nothing."
+        )
     if approval.proposal.revision != click.revision:
         raise Refused("This request was edited after you saw it. Please read the card again.")
     return approval

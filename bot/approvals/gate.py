@@ -129,7 +129,9 @@ class Gate:
         )
         obstacle = await why_impossible(self.directory, approval.policy, approval.requesters, channel)
         if not obstacle:
-            approval.called = await approvers_to_call(self.directory, approval.policy, approval.requesters, channel)
+            approval.called = await approvers_to_call(
+                self.directory, approval.policy, approval.requesters, channel
+            )
         async with self.lease.transaction() as conn:
             # A parallel agent may have asked the same, or an action thought lost may have just finished.
             settled = "run_id = %s AND call_id = %s AND (state = 'pending' OR outcome = 'done')"
@@ -177,7 +179,8 @@ def _refusal(approval: Approval, names: dict[str, str]) -> str:
             )
             return f"Not done: {names[approval.decided_by or '']} rejected it.{reason}"
         case "expired" if approval.votes:
-            return f"Not done: the request expired with {len(approval.votes)} of {approval.policy.quorum} approvals."
+            votes = f"{len(approval.votes)} of {approval.policy.quorum} approvals"
+            return f"Not done: the request expired with {votes}."
         case "expired":
             return "Not done: the request expired before anyone approved it."
         case _:

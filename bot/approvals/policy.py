@@ -37,7 +37,9 @@ def _rule(config: Config, channel: str, proposal: Proposal) -> ApprovalRule:
         # Only exact names count, since a pattern such as "*" is written with tools in mind.
         rules = config.approvals | config.channel(channel).approvals
         return rules.get(proposal.rule or ASK_PERSON) or rules.get(ASK_PERSON) or ApprovalRule()
-    rule = None if proposal.tool == ALLOWANCE else config.approval_rule(proposal.rule or proposal.tool, channel)
+    rule = (
+        None if proposal.tool == ALLOWANCE else config.approval_rule(proposal.rule or proposal.tool, channel)
+    )
     return rule or ApprovalRule()
 
 
@@ -65,6 +67,7 @@ async def why_impossible(
     directory: Directory, policy: Policy, requesters: Set[str], channel: str
 ) -> str | None:
     """Why the quorum can never be reached. Where Slack is slow to say, the card gets its chance."""
+    directory.members.cache_invalidate(channel)  # People are told to invite an approver and ask again.
     with suppress(TimeoutError, SlackError):
         async with asyncio.timeout(1.5):
             if is_direct(channel):
@@ -84,7 +87,9 @@ async def _why_not_alone(directory: Directory, policy: Policy, requesters: Set[s
     )
 
 
-async def _why_too_few(directory: Directory, policy: Policy, requesters: Set[str], channel: str) -> str | None:
+async def _why_too_few(
+    directory: Directory, policy: Policy, requesters: Set[str], channel: str
+) -> str | None:
     found: set[str] = set()
     unreadable: list[str] = []
     async with aclosing(_candidates(directory, policy, requesters, channel, unreadable)) as people:
@@ -132,7 +137,9 @@ async def _is_worth_calling(directory: Directory, policy: Policy, channel: str, 
     if not person.is_full_member:
         return False
     rest = policy.model_copy(update={"approvers": tuple(set(policy.approvers) - {"members"})})
-    return await is_approver(directory.group, rest, set(), person) or person.id in await directory.members(channel)
+    return await is_approver(directory.group, rest, set(), person) or person.id in await directory.members(
+        channel
+    )
 
 
 def _may_count(policy: Policy, requesters: Set[str], person: Person) -> bool:

@@ -116,7 +116,9 @@ async def vote(conn: Connection, approval: Approval, user: str) -> None:
     if len(approval.votes) < approval.policy.quorum:
         await save(conn, approval)
     else:
-        await decide(conn, approval, "answered" if approval.proposal.kind == "question" else "approved", by=user)
+        await decide(
+            conn, approval, "answered" if approval.proposal.kind == "question" else "approved", by=user
+        )
 
 
 async def call_approvers(conn: Connection, approval: Approval, *, is_reminder: bool) -> None:
@@ -134,7 +136,7 @@ async def _close_calls(conn: Connection, approval: Approval) -> None:
         [approval.thread_id, f"^approval:{approval.id}:(call|reminder):[^:]+$"],
     )
     for row in sent:
-        call = _call(approval, row["key"].rpartition(":")[2], is_reminder=False)
+        call = _call(approval, row["key"].rpartition(":")[2], is_reminder=":reminder:" in row["key"])
         await show(conn, approval.thread_id, row["key"], call)
 
 

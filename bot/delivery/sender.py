@@ -29,8 +29,7 @@ async def send(attempt: Attempt) -> str | None:
         case Ephemeral():
             await _post_ephemeral(attempt, notice)
         case ApproverCall():
-            call = messages.approver_call(notice, attempt.row.thread, attempt.identity.url)
-            await attempt.client.chat_postMessage(channel=notice.to, **call, **posts.NO_UNFURLING)
+            return await _call_approver(attempt, notice)
         case RoutineUnposted():
             await attempt.client.chat_postMessage(channel=notice.to, **routines.paused(notice))
         case Undelivered():
@@ -82,6 +81,18 @@ async def _post_ephemeral(attempt: Attempt, notice: Ephemeral) -> None:
         user=notice.to,
         **messages.line(notice.text),
     )
+
+
+async def _call_approver(attempt: Attempt, call: ApproverCall) -> str | None:
+    """Returns "channel/ts", since an update needs the direct channel's id, which only the post reveals."""
+    message = messages.approver_call(call, attempt.row.thread, attempt.identity.url)
+    if place := attempt.row.ts:
+        channel, ts = place.split("/")
+        await attempt.client.chat_update(channel=channel, ts=ts, **message)
+    elif call.state == "pending":
+        posted = await attempt.client.chat_postMessage(channel=call.to, **message, **posts.NO_UNFURLING)
+        place = f"{posted['channel']}/{posted['ts']}"
+    return place
 
 
 async def _tell_asker(attempt: Attempt, notice: Undelivered) -> None:

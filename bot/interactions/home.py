@@ -117,7 +117,9 @@ class Home:
             request = markup.readable(without_mention(request, self.identity.user_id), {})
         return OpenRun(row["thread_id"], row["state"], request, row["started_at"])
 
-    async def _overview(self, user: str, viewer: Viewer, cards: list[Approval], runs: list[OpenRun]) -> Overview:
+    async def _overview(
+        self, user: str, viewer: Viewer, cards: list[Approval], runs: list[OpenRun]
+    ) -> Overview:
         async with self.pool.connection() as conn:
             used, _ = await tokens_today(conn, user)
         allowance = self.config.limits.daily_tokens_per_person

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from bot.notices.approval import Approval
+from bot.notices.approval import Approval, State
 from bot.notices.routine import RoutinePaused, RoutineRun, RoutineUnposted
 
 RunState = Literal["running", "paused", "done", "failed", "stopped", "deferred", "refused"]
@@ -88,7 +88,7 @@ class ApprovalCard(BaseModel):
 
 
 class ApproverCall(BaseModel):
-    """A direct message to a named approver. It holds no arguments: they may not be in the channel."""
+    """A direct message to an approver. It holds no arguments: they may not be in the channel."""
 
     kind: Literal["approver_call"] = "approver_call"
     to: str
@@ -96,6 +96,9 @@ class ApproverCall(BaseModel):
     tool: str
     expires_at: datetime
     is_reminder: bool
+    is_question: bool = False
+    state: State = "pending"
+    decided_by: str | None = None
 
 
 class Undelivered(BaseModel):

@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
+from bot.approvals import store as approvals
+from bot.approvals.access import why_request_is_void
 from bot.database.threads import Lease
 from bot.runs import endings
 from bot.runs.allowances import why_out_of_tokens
@@ -27,10 +29,20 @@ class Admission:
     async def admit(self, lease: Lease, run: Run) -> Rights | None:
         """Get the request ready for the team. None means that the run has been ended instead."""
         if run.rights and run.request is not None:
+            void = None
             # Rights may have changed during a long wait. But a hiccup of Slack's must not waste an approval.
             with suppress(SlackError, TimeoutError):
                 async with asyncio.timeout(_RECHECK_SECONDS):
-                    run.rights = await self._rights(run, await self.directory.person(run.requester))
+                    access, channel = self.config.access, run.thread.channel
+                    if not (
+                        void := await why_request_is_void(access, self.directory, channel, run.requester)
+                    ):
+                        run.rights = await self._rights(run, await self.directory.person(run.requester))
+            if void:
+                async with lease.transaction() as conn:
+                    await approvals.close_all(conn, run.id, by=None, reason=void)
+                    await endings.decline_for_today(conn, run, void)
+                return None
         else:
             person = await self.directory.person(run.requester)
             if await self._turn_away(lease, run, person):

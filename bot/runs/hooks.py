@@ -18,7 +18,7 @@ from graph.config.schema import Limits
 from graph.errors import Halt
 from graph.text import storable
 from graph.thread.files import StoredFile
-from graph.turn import Action, Follow, Settled, Step
+from graph.turn import Action, Follow, Question, Reply, Settled, Step
 
 
 class RequestGrew(Halt):
@@ -80,6 +80,11 @@ class BotHooks:
         if self.run.is_side:
             raise NeedsApproval
         return await self.gate.settle(action)
+
+    async def ask(self, question: Question) -> Reply | None:
+        if self.run.is_side:
+            raise NeedsApproval
+        return await self.gate.ask(question)
 
     async def _send(self, key: str, notice: Notice) -> None:
         lease = self.lease

@@ -22,6 +22,7 @@ from bot.runs.checkpoints import LeanSaver
 from bot.runs.deletions import erase_deleted
 from bot.runs.drafts import Drafts
 from bot.runs.fairness import Fairness
+from bot.runs.follow_ups import answer_by_message
 from bot.runs.hooks import BotHooks, NeedsApproval, RequestGrew
 from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, steps_of
 from bot.runs.scheduling import has_work, next_run, still_due, take_sequel
@@ -124,7 +125,8 @@ class Runner:
                 raise TurnFailed(
                     f"I was interrupted {MOST_ATTEMPTS} times at the same point, so I've given up."
                 )
-            if rights := await self.admission.admit(lease, run):
+            rights = await self.admission.admit(lease, run)
+            if rights and not (run.is_side and await answer_by_message(self.config, lease, run)):
                 await self._take_turn(lease, run, rights)
             return
         except (Replaced, GraphDrained, psycopg.OperationalError):
@@ -189,7 +191,8 @@ class Runner:
             async with self.pool.connection() as conn:
                 cards = await approvals.where(conn, "run_id = %s", run.id)
                 steps = await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS)
-        gate = Gate(self.config, self.directory, self.ledger, lease, run.id, run.requester)
+        is_full_member = bool(run.rights and run.rights.asker.is_full_member)
+        gate = Gate(self.config, self.directory, self.ledger, lease, run.id, run.requester, is_full_member)
         proposed_calls = {card.call_id for card in cards}
         return BotHooks(lease, run, gate, self.config.limits, proposed_calls, StepLog(lease, run, steps))
 
@@ -202,6 +205,8 @@ class Runner:
 
 def _describe(card: Approval, names: dict[str, str]) -> str:
     proposal = card.proposal
+    if proposal.kind == "question":
+        return f"A question about the request from {names[card.requester]}: {proposal.question}"
     arguments = {name: shorten(str(value), 2000) for name, value in proposal.arguments.items()}
     return (
         f"{proposal.tool} {json.dumps(arguments, ensure_ascii=False)}, asked for by {names[card.requester]}. "

@@ -46,6 +46,7 @@ class ChannelInfo:
     is_direct: bool
     is_shared: bool
     is_archived: bool = False
+    is_private: bool = False
 
 
 class Directory:
@@ -57,6 +58,7 @@ class Directory:
         self.person = alru_cache(maxsize=4096, ttl=60)(self._person)
         self.channel = alru_cache(maxsize=1024, ttl=60)(self._channel)
         self.group = alru_cache(maxsize=256, ttl=60)(self._group)
+        self.members = alru_cache(maxsize=256, ttl=60)(self.current_members)
         self._name = alru_cache(maxsize=4096, ttl=3600)(self._look_up_name)
         self._names_paused_until = 0.0
 
@@ -82,6 +84,10 @@ class Directory:
 
     async def current_group(self, group_id: str) -> frozenset[str]:
         return frozenset((await self._client.usergroups_users_list(usergroup=group_id))["users"] or ())
+
+    async def current_members(self, channel_id: str) -> frozenset[str]:
+        found = pages(self._client.conversations_members, "members", channel=channel_id)
+        return frozenset([str(member) async for member in found])
 
     async def everyone(self) -> AsyncIterator[Person]:
         async for user in pages(self._client.users_list, "members"):
@@ -145,6 +151,7 @@ class Directory:
             is_direct=bool(channel.get("is_im") or channel.get("is_mpim")),
             is_shared=bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared")),
             is_archived=bool(channel.get("is_archived")),
+            is_private=bool(channel.get("is_private")),
         )
 
     def _to_person(self, user: dict[str, Any]) -> Person:

@@ -127,7 +127,10 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
 
 def _aftermath(approval: Approval) -> list[Block]:
     if approval.outcome:
-        outcome, report = _OUTCOMES[approval.outcome], shorten(reveal_hidden(approval.report or ""), _REPORT_CHARS)
+        outcome, report = (
+            _OUTCOMES[approval.outcome],
+            shorten(reveal_hidden(approval.report or ""), _REPORT_CHARS),
+        )
         return [labelled([(outcome, report)]) if "\n" in report else literal(f"{outcome} {report}".strip())]
     escalation = approval.proposal.escalation if approval.state == "impossible" else None
     reason = " ".join(shorten(part, _REASON_CHARS) for part in (escalation, approval.reason) if part)

@@ -54,7 +54,9 @@ def editor(approval: Approval) -> View:
             f"Saving makes a new revision of `{escape(approval.proposal.tool)}`, and clears its approvals."
         )
     ]
-    blocks += [_input(field, may_be_empty=not field.shown) if field.fits else _too_long(field) for field in fields]
+    blocks += [
+        _input(field, may_be_empty=not field.shown) if field.fits else _too_long(field) for field in fields
+    ]
     if not any(field.fits for field in fields):
         return modal("Edit", blocks[1:])
     return _form("Edit", "Save", Button.EDIT, approval, blocks)
@@ -95,9 +97,13 @@ def answer_form(card: Approval) -> View:
     return _form("Answer", "Send", Button.ANSWER, card, blocks)
 
 
-def errors_by_field(card: Approval | None, values: dict[str, Any], problems: dict[str, str]) -> dict[str, str]:
+def errors_by_field(
+    card: Approval | None, values: dict[str, Any], problems: dict[str, str]
+) -> dict[str, str]:
     """A problem with no input of its own is shown on the first. The form stays open, with what was typed."""
-    inputs = {field.name: field.block_id for field in (_fields(card) if card else ()) if field.block_id in values}
+    inputs = {
+        field.name: field.block_id for field in (_fields(card) if card else ()) if field.block_id in values
+    }
     errors: dict[str, str] = {}
     for name, problem in problems.items():
         block_id = inputs.get(name) or min(values, key=lambda block_id: (len(block_id), block_id))
@@ -142,7 +148,13 @@ def _fields(approval: Approval) -> list[Field]:
     names = list(dict.fromkeys([*properties, *arguments]))[:_MOST_INPUTS]
     required = schema.get("required", ())
     return [
-        _field(name, f"field:{number}", _rules(properties.get(name), schema), arguments.get(name), name in required)
+        _field(
+            name,
+            f"field:{number}",
+            _rules(properties.get(name), schema),
+            arguments.get(name),
+            name in required,
+        )
         for number, name in enumerate(names)
     ]
 

@@ -60,7 +60,9 @@ def _list(title: str, items: list[str]) -> list[Block]:
 
 def _card(card: Approval, workspace_url: str) -> str:
     subject = escape(gist(card.proposal)).replace("`", "'")
-    votes = "" if card.proposal.kind == "question" else f"{len(card.votes)} of {card.policy.quorum} approved. "
+    votes = (
+        "" if card.proposal.kind == "question" else f"{len(card.votes)} of {card.policy.quorum} approved. "
+    )
     return (
         f"`{subject}`\nFor {mention(card.requester)} {_whereabouts(card.thread_id, workspace_url)}\n"
         f"{votes}Expires {when(card.expires_at)}."
@@ -69,7 +71,9 @@ def _card(card: Approval, workspace_url: str) -> str:
 
 def _run(run: OpenRun, workspace_url: str) -> str:
     request = escape(shorten(" ".join((run.request or "A new request").split()), 120))
-    return f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_whereabouts(run.thread_id, workspace_url)}"
+    return (
+        f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_whereabouts(run.thread_id, workspace_url)}"
+    )
 
 
 def _whereabouts(thread_id: str, workspace_url: str) -> str:

@@ -92,12 +92,20 @@ def line(text: str) -> Message:
 
 def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> Message:
     opening = "Reminder: a request" if call.is_reminder else "A request"
-    subject = "to use more tokens" if call.tool == ALLOWANCE else f"to run `{escape(call.tool)}`"
+    subject = " to use more tokens" if call.tool == ALLOWANCE else f" to run `{escape(call.tool)}`"
+    if call.state == "pending":
+        news = f"is waiting for your {'answer' if call.is_question else 'approval'}"
+        detail = f". It expires {when(call.expires_at)}"
+    else:
+        news = {"expired": "has expired", "impossible": "was closed"}.get(call.state, f"was {call.state}")
+        if call.is_question and call.state == "rejected":
+            news = "had its question skipped"
+        detail = f" by {mention(call.decided_by)}" if call.decided_by else ""
     text = (
-        f"{opening} from {mention(call.requester)} {subject} is waiting for your approval. "
-        f"It expires {when(call.expires_at)}. <{escape(thread.link(workspace_url))}|Open the thread>"
+        f"{opening} from {mention(call.requester)}{'' if call.is_question else subject} {news}{detail}. "
+        f"<{escape(thread.link(workspace_url))}|Open the thread>"
     )
-    return {"text": f"{opening} is waiting for your approval.", "blocks": [section(text)]}
+    return {"text": f"{opening} {news}.", "blocks": [section(text)]}
 
 
 def undelivered(report: Undelivered, thread: ThreadKey, workspace_url: str) -> Message:

@@ -19,6 +19,7 @@ from bot.views.blocks import (
     section,
 )
 from graph.text import shorten
+from graph.turn import ASK_PERSON
 
 _MOST_STEPS = 100
 _DETAIL_SIZES = (500, 200, 80, 30, 0)
@@ -40,7 +41,7 @@ def progress_card(progress: Progress, *, is_compact: bool = False) -> Message:
     blocks = largest_that_fits(
         lambda size: _draw(progress, size), _DETAIL_SIZES[-1:] if is_compact else _DETAIL_SIZES
     )
-    return {"text": _HEADLINES[progress.state], "blocks": blocks}
+    return {"text": _state(progress), "blocks": blocks}
 
 
 def in_tree_order(steps: list[StepRecord]) -> Iterator[tuple[int, StepRecord]]:
@@ -71,8 +72,13 @@ def _draw(progress: Progress, detail_size: int) -> list[Block]:
     return [*_sections([_headline(progress), *lines]), *([actions(*buttons)] if buttons else [])]
 
 
+def _state(progress: Progress) -> str:
+    has_asked = any(step.name == ASK_PERSON and step.state == "waiting" for step in progress.steps)
+    return "Waiting for an answer" if has_asked and progress.state == "paused" else _HEADLINES[progress.state]
+
+
 def _headline(progress: Progress) -> str:
-    headline = f"*{_HEADLINES[progress.state]}*"
+    headline = f"*{_state(progress)}*"
     if progress.stopped_by:
         headline += f" by {mention(progress.stopped_by)}"
     if progress.ended_at:

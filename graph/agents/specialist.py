@@ -10,6 +10,7 @@ from graph.middleware.prompting import ContextMiddleware
 from graph.middleware.selection import SelectionMiddleware, held_tools
 from graph.models.chat import Model
 from graph.run.agent_tool import AgentTool
+from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
 from graph.run.state import MemberState
 from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
@@ -21,7 +22,9 @@ def specialist_graph(role: AgentRole, model: Model, toolbox: Toolbox) -> MemberG
     """Tools of MCP servers come and go, so the middleware supplies those call by call."""
 
     async def tools_of(agent: AgentContext) -> list[Tool]:
-        return [*await held_tools(agent.run, role.tools), READ_NOTE, SEARCH_HISTORY]
+        return with_ask_person(
+            agent.run, [*await held_tools(agent.run, role.tools), READ_NOTE, SEARCH_HISTORY]
+        )
 
     graph = create_agent(
         model.chat,

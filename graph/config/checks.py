@@ -8,6 +8,7 @@ from graph.config.hints import suggest
 from graph.config.roster import BUILT_IN_TOOLS, ROUTINE_TOOLS, THREAD_TOOLS, WORKSPACE_TOOLS, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.errors import SetupError
+from graph.turn import ASK_PERSON
 
 _ROLES = ("requester", "admins", "members")
 _PERSON_OR_GROUP = re.compile(r"[UWS][A-Z0-9_]+")
@@ -29,7 +30,7 @@ def check_tool_names(config: Config, tools: Collection[str], *, unlisted_servers
 
     Any tool name passes for an MCP server whose tools are not known yet.
     """
-    tools = [*tools, *WORKSPACE_TOOLS]
+    tools = [*tools, *WORKSPACE_TOOLS, ASK_PERSON]
     rules = [(key, pattern) for key, pattern, _ in _approval_rules(config)]
     patterns = [(key, pattern) for key, pattern in rules if not _matches_any(pattern, ROUTINE_TOOLS)]
     for name, agent in config.agents.items():

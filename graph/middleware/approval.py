@@ -13,6 +13,7 @@ from graph.middleware.reporting import step_of
 from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool, preview_call
 from graph.run.arguments import check_arguments, without_stray_nulls
+from graph.run.asking import ASK_PERSON_TOOL
 from graph.run.context import AgentContext
 from graph.run.state import MemberState
 from graph.run.transcript import skipping
@@ -28,7 +29,8 @@ class ApprovalMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         run, tool = agent.run, bound.tool
         asked = without_stray_nulls(tool, call["args"])
         if not run.hooks.was_proposed(own_id):
-            has_rule = tool.name not in THREAD_TOOLS and run.config.approval_rule(tool.name, run.turn.channel)
+            is_exempt = tool.name in THREAD_TOOLS or tool is ASK_PERSON_TOOL
+            has_rule = not is_exempt and run.config.approval_rule(tool.name, run.turn.channel)
             if not (tool.risky or has_rule):
                 return await handler(request.override(tool_call={**call, "args": asked}))
             check_arguments(tool, asked)

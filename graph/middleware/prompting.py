@@ -15,6 +15,7 @@ from graph.middleware.selection import held_tools
 from graph.models.prompt import Prompt
 from graph.prompts import paragraphs, prompt
 from graph.run.agent_tool import tool_context
+from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
@@ -70,6 +71,7 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         if role.model.routing != "json":
             has_history = bool(run.background["thread"]["conversation"])
             tools += [READ_NOTE] * (has_history or bool(notes)) + [SEARCH_HISTORY] * has_history
+            tools = with_ask_person(run, tools)
         instructions = prompt("specialist").format(
             name=role.name,
             instructions=(role.prompt or role.description).strip(),

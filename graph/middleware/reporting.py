@@ -11,6 +11,7 @@ from graph.errors import ToolError
 from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool
 from graph.run.arguments import without_stray_nulls
+from graph.run.asking import current_step
 from graph.run.context import AgentContext, LimitReached
 from graph.run.state import MemberState
 from graph.run.transcript import Result, answering, refusing, was_declined
@@ -23,6 +24,7 @@ MAX_RESULT_CHARS = 60_000
 class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolOutcome:
         run, step = cast(AgentContext, request.runtime.context).run, step_of(request)
+        current_step.set(step)
         with run.branches.under_way(step.id):
             await run.hooks.report(step)
             try:

@@ -17,6 +17,7 @@ from graph.errors import Halt, OutcomeUnknown, ToolError, TurnFailed
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
 from graph.run.arguments import check_arguments
+from graph.run.asking import asking_for_a_tool
 from graph.run.context import AgentContext, LimitReached, current_agent
 from graph.run.model_calls import call_model
 from graph.text import shorten
@@ -57,7 +58,7 @@ class AgentTool(BaseTool):
         # An approved action gets a full time of its own, since cutting it short leaves its outcome unknown.
         timeout = asyncio.timeout(agent.run.config.limits.turn_time.total_seconds())
         try:
-            async with timeout, tool_context(agent, tool.name, OutcomeUnknown) as desk:
+            async with timeout, tool_context(agent, tool.name, is_approved=True) as desk:
                 return clean(await tool.run(arguments, replace(desk, pins=self.pins)))
         except TimeoutError:
             if timeout.expired():
@@ -67,11 +68,12 @@ class AgentTool(BaseTool):
 
 @asynccontextmanager
 async def tool_context(
-    agent: AgentContext, name: str, bugs_as: type[ToolError] = ToolError
+    agent: AgentContext, name: str, *, is_approved: bool = False
 ) -> AsyncIterator[ToolContext]:
     """What the host raises through it ends the run, even if the tool catches it or dresses it up."""
     run, slots = agent.run, asyncio.Semaphore(_MODEL_CALLS_AT_ONCE)
     not_the_tools: list[Exception] = []
+    ask = asking_for_a_tool(agent, may_pause=not is_approved)  # After a pause, the tool would run again.
 
     async def on_behalf(call: Awaitable[T]) -> T:
         try:
@@ -89,7 +91,7 @@ async def tool_context(
             )
 
     try:
-        with _as_tool_errors(name, bugs_as):
+        with _as_tool_errors(name, OutcomeUnknown if is_approved else ToolError):
             yield ToolContext(
                 run.files,
                 tell=lambda key, text: on_behalf(run.hooks.tell(key, clean(text))),
@@ -97,6 +99,7 @@ async def tool_context(
                 asker=run.turn.asker,
                 ask_model=ask_model,
                 turn=run.turn,
+                ask=lambda question: on_behalf(ask(question)),
             )
     finally:
         if not_the_tools:

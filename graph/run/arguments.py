@@ -1,5 +1,7 @@
 """Check a call's arguments against its tool's JSON Schema."""
 
+from typing import Any
+
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
@@ -22,13 +24,17 @@ def without_stray_nulls(tool: Tool, arguments: Arguments) -> Arguments:
 
 
 def check_arguments(tool: Tool, arguments: Arguments) -> None:
+    check_values(tool.name, tool.schema, arguments)
+
+
+def check_values(name: str, schema: dict[str, Any], arguments: Arguments) -> None:
     """Raises `InvalidArguments`, with a problem for each field."""
     # With an empty registry, a `$ref` in an MCP server's schema cannot make us fetch a URL.
-    validator = validator_for(tool.schema, Draft202012Validator)(tool.schema, registry=Registry())
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     try:
         errors = list(validator.iter_errors(arguments))
     except Exception as error:  # What a broken schema raises depends on how it is broken.
-        raise ToolError(f"{tool.name} cannot be used, because its schema is not valid.") from error
+        raise ToolError(f"{name} cannot be used, because its schema is not valid.") from error
     problems: dict[str, str] = {}
     for found in errors:
         if found.absolute_path:
@@ -36,7 +42,7 @@ def check_arguments(tool: Tool, arguments: Arguments) -> None:
         elif found.validator == "required" and isinstance(required := found.validator_value, list):
             problems |= {name: "This is required." for name in required if name not in arguments}
         elif found.validator == "additionalProperties":
-            known = tool.schema.get("properties", {})
+            known = schema.get("properties", {})
             problem = f"There is no such argument. Use: {', '.join(known) or 'none'}."
             problems |= {shorten(name, 60): problem for name in arguments if name not in known}
         else:

@@ -15,7 +15,7 @@ from langgraph.types import interrupt
 
 T = TypeVar("T")
 
-_LOOK_AGAIN_SECONDS = 0.5
+LOOK_AGAIN_SECONDS = 0.5
 _current: ContextVar[str] = ContextVar("branch", default="")
 
 
@@ -54,7 +54,7 @@ class Branches:
             if self._parents.keys() - self._parents.values() <= self._waiting.keys():
                 self._all_wait.set()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._all_wait.wait(), _LOOK_AGAIN_SECONDS)
+                await asyncio.wait_for(self._all_wait.wait(), LOOK_AGAIN_SECONDS)
         finally:
             self._waiting -= branch
         return not self._all_wait.is_set()

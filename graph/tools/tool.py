@@ -6,11 +6,15 @@ from typing import Any
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
-from graph.turn import NOBODY, Arguments, Asker, Preview, Turn
+from graph.turn import NOBODY, Arguments, Asker, Preview, Question, Reply, Turn
 
 
 async def _no_model(instructions: str, text: str) -> str:
     raise ToolError("This needs a model, and the tool was run without one.")
+
+
+async def _nobody_to_ask(question: Question) -> Reply:
+    return Reply("unanswered", reason="Nobody can be asked here.")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class ToolContext:
     """Have the agent's model work on a text, within the run's allowance: `ask_model(instructions, text)`."""
     turn: Turn | None = field(default=None, kw_only=True)
     """The request, with its thread and channel. None only if the tool is called outside a run."""
+    ask: Callable[[Question], Awaitable[Reply]] = field(default=_nobody_to_ask, kw_only=True)
+    """Put up a card and wait for the reply. If the run pauses meanwhile, the tool is later called again from
+    its start, and the same question gets its reply at once. An approved call waits without pausing."""
 
 
 Desk = ToolContext

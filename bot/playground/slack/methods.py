@@ -45,6 +45,7 @@ class Methods:
             "conversations.replies": (self._replies, None),
             "conversations.history": (self._history, None),
             "conversations.info": (self._channel_info, None),
+            "conversations.members": (self._channel_members, None),
             "users.info": (
                 lambda given: {"user": self._profile(self._user(given.get("user")))},
                 "users:read",
@@ -175,6 +176,14 @@ class Methods:
         channel = self._channel(given.get("channel"))
         self.require(channel.scope("read"))
         return {"channel": channel.wire(self._slack.bot.id)}
+
+    def _channel_members(self, given: Json) -> Json:
+        channel = self._channel(given.get("channel"))
+        self.require(channel.scope("read"))
+        page, paging = self._page(
+            [user for user in self._slack.users.values() if channel.has(user.id)], given
+        )
+        return {"members": [user.id for user in page]} | paging
 
     def _list_users(self, given: Json) -> Json:
         page, paging = self._page([user for user in self._slack.users.values() if not user.external], given)

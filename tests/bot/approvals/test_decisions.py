@@ -74,7 +74,7 @@ async def test_an_edit_clears_the_votes_and_only_the_approved_revision_runs(worl
         assert (await world.post(root, "remark")).pings == {world.colleague.id}
 
         await slack.submit(world.bystander, {"subject": "From a stale form"})
-        assert "edited after you saw it" in slack.modal(world.bystander).shown
+        assert "edited after you saw it" in str(slack.modal(world.bystander).errors)
         await slack.click(world.colleague, first_revision, "Approve")
         assert "edited after you saw it" in await world.whisper(world.colleague)
         await slack.click(world.admin, card, "Approve")
@@ -102,7 +102,7 @@ async def test_an_edit_that_would_leave_no_approver_is_not_saved(world):
         card = await world.card(await world.ask("email team@example.com"))
         await world.slack.click(world.admin, card, "Edit")
         await world.slack.submit(world.admin, {"subject": "Mine now"})
-        assert "could never be approved" in world.slack.modal(world.admin).shown
+        assert "could never be approved" in str(world.slack.modal(world.admin).errors)
         await world.settled()
     assert "Mine now" not in card.shown
 
@@ -126,7 +126,7 @@ async def test_a_long_argument_posts_is_readable_in_full_and_survives_an_edit(wo
         await slack.click(world.member, card, "Approve")
         await world.settled()
     assert world.mail.messages[0].get_content() == body
-    assert not card.buttons
+    assert card.buttons == ["Show all"]
 
 
 async def test_arguments_cannot_forge_the_card_hide_a_link_or_ping(world):
