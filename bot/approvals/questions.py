@@ -7,7 +7,7 @@ from graph.turn import Question, Reply
 
 def proposal_for(question: Question) -> Proposal:
     schema, review = question.schema or {}, question.review
-    fields = {"path": question.path, "rule": question.rule, "warning": question.warning}
+    fields: dict[str, object] = {"path": question.path, "rule": question.rule, "warning": question.warning}
     if review:
         fields |= {"kind": "review", "tool": review.tool, "arguments": review.arguments}
         fields |= {"facts": [question.text] if question.text else [], "is_editable": review.is_editable}

@@ -36,6 +36,12 @@ _BOT_REQUESTS_SINCE_A_PERSON = """
     SELECT count(*) FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NOT NULL AND is_to_us AND ts > (
         SELECT coalesce(max(ts), '') FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NULL)
 """
+_LAST_TO_SPEAK = """
+    SELECT author, is_to_us, edited_ts, EXISTS (
+        SELECT FROM approvals WHERE thread_id = inbox.thread_id AND requester = %s AND state = 'pending'
+            AND proposal ->> 'kind' = 'question') AS is_asked
+    FROM inbox WHERE thread_id = %s AND ts < %s AND bot_name IS NULL ORDER BY ts DESC LIMIT 1
+"""
 
 
 class RunControls(Protocol):
@@ -160,16 +166,14 @@ class Inbox:
             return bool(made["count"] < _MOST_BOT_REQUESTS)
         if self.calls_us(message):
             return True
-        needs_mention = self.config.channel(message.thread.channel).require_mention
-        if message.bot_id or message.addresses_others or needs_mention or message.had_mention is not None:
+        if message.bot_id or message.addresses_others or message.had_mention is not None:
+            return False
+        last = await fetch_one(conn, _LAST_TO_SPEAK, [message.author, message.thread.id, message.ts])
+        if last and last["is_asked"]:
+            return True
+        if self.config.channel(message.thread.channel).require_mention:
             return False
         # A follow-up: the last person to speak was this one, and they were speaking to us.
-        last = await fetch_one(
-            conn,
-            "SELECT author, is_to_us, edited_ts FROM inbox"
-            " WHERE thread_id = %s AND ts < %s AND bot_name IS NULL ORDER BY ts DESC LIMIT 1",
-            [message.thread.id, message.ts],
-        )
         # A mention edited in later was not being followed up.
         if last is None or last["edited_ts"] > message.ts:
             return False

@@ -86,6 +86,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         runner = Runner(
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
+        home = Home(pool, config, client, identity, directory)
         bolt = build_app(
             client,
             reveal(settings.slack_signing_secret),
@@ -95,7 +96,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
                 AgentView(
                     client, identity, config, team, controls
                 ).listen,  # before Home, which takes any tab
-                Home(pool, config, client, identity, directory).listen,
+                home.listen,
             ],
             on_failure=reader.suspects_a_gap.set,
         )
@@ -122,6 +123,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         await start(
             in_background(
                 repeat(seldom_when_idle(keep_deadlines), every=1),
+                repeat(seldom_when_idle(home.follow), every=1),
                 repeat(scheduler.keep_schedules, every=IDLE_POLL_SECONDS, or_when=clock.alarm),
                 repeat(tidy_up, every=10 * 60),
                 repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),

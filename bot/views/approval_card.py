@@ -49,7 +49,7 @@ def approval_card(approval: Approval, *, is_compact: bool = False) -> Message:
     return {"text": notification(text), "blocks": largest_that_fits(lambda size: draw(approval, size), sizes)}
 
 
-def _draw(approval: Approval, size: int) -> list[Block]:
+def _draw(approval: Approval, size: int, /) -> list[Block]:
     proposal = approval.proposal
     fields, facts = argument_fields(proposal), reveal_hidden("\n".join(proposal.facts))
     is_cut = len(fields) > _MOST_FIELDS or any(len(text) > size for text in [facts, *(v for _, v in fields)])

@@ -26,7 +26,7 @@ _MOST_FIELDS = 15
 _LABEL_CHARS = 36
 
 
-def question_blocks(card: Approval, size: int) -> list[Block]:
+def question_blocks(card: Approval, size: int, /) -> list[Block]:
     proposal, answer = card.proposal, answer_fields(card)
     text = reveal_hidden(proposal.question)
     is_listed = len(proposal.options) > _MOST_BUTTONS or not all(map(_fits_a_button, proposal.options))

@@ -11,6 +11,7 @@ from graph.middleware.budget import as_conclusion, next_messages
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
 from graph.prompts import paragraphs, prompt
+from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext, LimitReached, RunContext
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
@@ -30,6 +31,7 @@ from graph.run.transcript import (
 from graph.text.framing import Quote, clean, material
 from graph.tools.tool import Tool
 from graph.tools.toolbox import offer
+from graph.turn import ASK_PERSON
 
 _HANDOVER_SCHEMA = {
     "type": "object",
@@ -73,6 +75,8 @@ class Supervisor:
 
     async def usable_tools(self, agent: AgentContext) -> list[Tool]:
         run, tools = agent.run, [SEARCH_HISTORY, READ_NOTE]
+        if self._role.model.routing != "json" and ASK_PERSON not in self._members:
+            tools = with_ask_person(run, tools)
         if not agent.is_root:
             return tools
         # With nobody there, a watched message could write the channel's memory in its owner's name.

@@ -76,7 +76,7 @@ async def test_the_askers_message_answers_a_question_but_never_approves(world):
         await world.settled()
         await world.ask("Q1", by=world.colleague, thread=root)
         assert "You said: Q1" in (await world.answer(root)).shown
-        await world.ask("q2.", thread=root)
+        await world.say("q2.", thread=root)
         assert 'Sample Member answered: "Q2"' in (await world.answer(root, 2)).shown
 
         await world.ask("email team@example.com", thread=root)
