@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+import webencodings
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -26,8 +27,8 @@ def load_config(path: Path | None) -> Config:
     except OSError as error:
         raise SetupError(f"Cannot read the config {path}: {error.strerror}. Check TOWER_CONFIG.") from error
     try:
-        is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As Windows PowerShell writes it.
-        return parse_config(content.decode("utf-16" if is_utf16 else "utf-8-sig"), path.parent)
+        # A byte-order mark is heeded, since Windows PowerShell writes UTF-16.
+        return parse_config(webencodings.decode(content, "utf-8", errors="strict")[0])
     except UnicodeDecodeError as error:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SetupError as error:

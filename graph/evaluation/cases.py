@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+import webencodings
+
 from graph.config.hints import suggest
 from graph.errors import SetupError
 
@@ -23,7 +25,7 @@ def read_cases(path: Path, members: Collection[str]) -> list[Case]:
     """Keys other than `request` and `route` are ignored."""
     try:
         # Not `splitlines`, which also splits at separators that JSON allows inside a string.
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0].split("\n")
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

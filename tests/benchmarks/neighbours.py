@@ -30,7 +30,7 @@ async def large_files(postgres_url, sizes):
     content = os.urandom(sizes.large_file_mb * 10**6)
     async with deployed(OURS, postgres_url, _script) as bot:
         await _timed(bot, bot.people[0], "code")
-        turns = [await _ask(bot, who, "keep", {"large.bin": content}) for who in bot.people[:12]]
+        turns = [await ask(bot, who, "keep", {"large.bin": content}) for who in bot.people[:12]]
         peak = 0
 
         def are_answered():
@@ -65,7 +65,7 @@ async def _flood(postgres_url, what, request, count, small_request):
             hold=never,
             matching=lambda arguments: bot.slack.files[arguments["file"]].name == "slow.bin",
         )
-        flood = [await _ask(bot, flooder, request, slow_files) for _ in range(count)]
+        flood = [await ask(bot, flooder, request, slow_files) for _ in range(count)]
         await asyncio.sleep(5)  # for the flood to take all that it can
         beside = await _timed(bot, neighbour, small_request)
         assert not any(turn.answer for turn in flood), "the flood ended early, which would flatter the figure"
@@ -77,7 +77,7 @@ async def _flood(postgres_url, what, request, count, small_request):
     )
 
 
-async def _ask(bot, person, text, files):
+async def ask(bot, person, text, files):
     channel = bot.channels[bot.people.index(person)]
     asked_at = time.monotonic()
     question = await bot.slack.say(person, channel, f"{bot.slack.bot} {text}", files=files)
@@ -85,7 +85,7 @@ async def _ask(bot, person, text, files):
 
 
 async def _timed(bot, person, request):
-    turn = await _ask(bot, person, request, _SMALL_FILE if request == "query" else None)
+    turn = await ask(bot, person, request, _SMALL_FILE if request == "query" else None)
     await bot.until(lambda: turn.answer, "answer")
     assert "42" in turn.answer.shown, turn.answer.shown
     return turn.answered_at - turn.asked_at

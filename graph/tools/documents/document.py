@@ -1,6 +1,7 @@
 """A parsed document: its text, in pages."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,6 +12,7 @@ from graph.text import storable
 PAGE_CHARS = 4_000
 MAX_READ_CHARS = 16_000
 PICTURE = "[picture]"
+EMBEDDED = "[embedded object]"
 _LONGEST_PAGE_CHARS = 60_000
 
 
@@ -62,6 +64,12 @@ class Document:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(**json.loads(path.read_bytes()))
+
+
+def describe_gap(name: str, text: str) -> str:
+    counts = {"picture": len(re.findall(r"\[picture[]:]", text)), "embedded object": text.count(EMBEDDED)}
+    unread = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
+    return f"In {name}, I can't read {' and '.join(unread)}." if unread else ""
 
 
 def markdown_table(rows: list[list[str]]) -> str:

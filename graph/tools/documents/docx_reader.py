@@ -7,9 +7,9 @@ boxes and footnotes without a word.
 import re
 from collections.abc import Iterator
 
-from graph.tools.documents.document import PICTURE, Document, markdown_table, paginate
+from graph.tools.documents.document import PICTURE, Document, describe_gap, markdown_table, paginate
 from graph.tools.documents.docx_numbering import Numbering
-from graph.tools.documents.office_objects import OBJECTS, describe_gap, read_object
+from graph.tools.documents.office_objects import OBJECTS, read_object
 from graph.tools.documents.office_xml import (
     Element,
     Package,

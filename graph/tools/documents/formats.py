@@ -9,7 +9,7 @@ import anydoc
 from graph.errors import ToolError
 from graph.text import storable
 from graph.tools.documents.containers import email_members, read_members
-from graph.tools.documents.document import PICTURE, Document, paginate
+from graph.tools.documents.document import PICTURE, Document, describe_gap, paginate
 from graph.tools.documents.docx_reader import read_docx
 from graph.tools.documents.pdf import read_pdf
 from graph.tools.documents.slides import read_pptx
@@ -27,6 +27,7 @@ _ARCHIVES = ("zip", "gz", "tar")
 # These may begin with a tag, and are still to be read as they are written.
 _SOURCES = ("md", "markdown", "txt", "xml", "vue", "svelte", "jsx", "tsx", "php", "erb", "jinja", "j2", "hbs")
 _MAX_NESTING = 2
+_SCRIPTED_PAGE_CHARS = 200
 _ENCRYPTED = "is encrypted. Share a copy that opens without a password."
 _WEB_PAGE = "is really a web page, such as a sign-in page saved in its place. Share the file itself."
 
@@ -40,7 +41,10 @@ def parse(path: Path, name: str) -> Document:
 def _read(content: bytes, name: str, depth: int = 0) -> Document:
     if not content or content.isspace():
         raise ToolError(f"{name} is empty.")
-    document = _read_by_type(content, name, depth)
+    try:
+        document = _read_by_type(content, name, depth)
+    except RecursionError:
+        raise ToolError(f"{name} has parts nested too deeply to read. Share it as PDF.") from None
     text = "".join(document.pages)
     if not text.replace(PICTURE, "").strip():
         raise ToolError(f"{name} has no text in it{', only pictures' if PICTURE in text else ''}.")
@@ -66,7 +70,8 @@ def _read_by_type(content: bytes, name: str, depth: int) -> Document:
     decoded = decode(content)
     if decoded.is_binary or kind in _TABLES:
         raise ToolError(f"{name} {_why_unreadable(content, kind, suffix)}")
-    text, remark = decoded.text.replace("\r\n", "\n").replace("\r", "\n"), ""
+    text = decoded.text.replace("\r\n", "\n").replace("\r", "\n")
+    guess = f"{name}: {decoded.warning}" if decoded.warning else ""
     if suffix in _READERS:
         raise ToolError(
             f"{name} {_WEB_PAGE if looks_like_html(text) else _why_unreadable(content, kind, suffix)}"
@@ -75,8 +80,16 @@ def _read_by_type(content: bytes, name: str, depth: int) -> Document:
     if not depth and (
         suffix in ("html", "htm", "xhtml") or (suffix not in _SOURCES and looks_like_html(text))
     ):
-        text, remark = html_as_markdown(text), "This is the text of its HTML, without scripts and pictures."
-    return Document(name, paginate(text), remark, f"{name}: {decoded.warning}" if decoded.warning else "")
+        return _read_html(text, name, guess)
+    return Document(name, paginate(text), gap=guess)
+
+
+def _read_html(html: str, name: str, guess: str) -> Document:
+    text = html_as_markdown(html)
+    gaps = [guess, describe_gap(name, text)]
+    if len(text) < _SCRIPTED_PAGE_CHARS and "<script" in html.lower():
+        gaps.append(f"{name} has little text, and I can't see what its scripts would show.")
+    return Document(name, paginate(text), "This is the text of its HTML.", " ".join(filter(None, gaps)))
 
 
 def _convert(content: bytes, name: str) -> Document:

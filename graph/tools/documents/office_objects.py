@@ -1,11 +1,12 @@
 """What Word and PowerPoint embed in the same way: equations, charts, diagrams and pictures."""
 
-from graph.tools.documents.document import PICTURE, markdown_table
+from datetime import date, timedelta
+
+from graph.tools.documents.document import EMBEDDED, PICTURE, markdown_table
 from graph.tools.documents.office_xml import Element, Package, attribute, tag, value
 
 OBJECTS = ("oMath", "chart", "relIds", "pic", "imagedata", "OLEObject", "oleObj", "altChunk")
 """The elements that `read_object` takes."""
-_EMBEDDED = "[embedded object]"
 _FORMULAS = {
     "f": "{num}/{den}",
     "sSup": "{e}^{sup}",
@@ -30,13 +31,7 @@ def read_object(element: Element, package: Package, part: str) -> str:
         case "pic" | "imagedata":
             return PICTURE
         case _:
-            return _EMBEDDED
-
-
-def describe_gap(name: str, text: str) -> str:
-    counts = {"picture": text.count(PICTURE), "embedded object": text.count(_EMBEDDED)}
-    unread = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
-    return f"In {name}, I can't read {' and '.join(unread)}." if unread else ""
+            return EMBEDDED
 
 
 def plain_text(element: Element) -> str:
@@ -93,9 +88,18 @@ def _chart(chart: Element) -> str:
     rows = [["Series", "Category", "Value"]]
     for series in chart.iterfind(".//{*}ser"):
         title, categories = "".join(map(plain_text, series.iterfind("{*}tx"))), points(series, "cat", "xVal")
+        if "yy" in series.findtext("{*}cat//{*}formatCode", ""):
+            categories = {place: _day(serial) for place, serial in categories.items()}
         values = points(series, "val", "yVal")
         rows += [[title, categories.get(place, ""), number] for place, number in values.items()]
     if len(rows) == 1:
         return PICTURE
     titles = "; ".join(filter(None, map(plain_text, chart.iterfind(".//{*}title"))))
     return f"\n[Chart{f': {titles}' if titles else ''}]\n{markdown_table(rows)}\n"
+
+
+def _day(serial: str) -> str:
+    try:
+        return str(date(1899, 12, 30) + timedelta(float(serial)))
+    except (ValueError, OverflowError):
+        return serial

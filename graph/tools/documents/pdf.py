@@ -11,6 +11,7 @@ from graph.errors import ToolError
 from graph.text import shorten
 from graph.tools.documents.document import Document
 from graph.tools.documents.pdf_annotations import read_annotations
+from graph.tools.documents.pdf_drawings import has_drawn_boxes, strike_outs
 from graph.tools.documents.pdf_layout import lay_out
 
 # A scanner may stamp a few words, such as its name or a page number, on a page that is a picture.
@@ -18,10 +19,12 @@ _STAMP_CHARS = 60
 # What a font gives when the file does not say which letters its shapes stand for.
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _SCAN, _GARBLED, _PICTURES = "scanned or picture-only pages", "garbled text on pages", "pictures on pages"
+_BOXES = "drawn boxes, or any ticks in them, on pages"
 _MARKS = {
     _SCAN: "[A picture, which cannot be read.]",
     _GARBLED: "[The text of this page is garbled.]",
     _PICTURES: "[This page also has a picture, which cannot be read.]",
+    _BOXES: "[This page has drawn boxes. Whether any is ticked cannot be read.]",
 }
 
 
@@ -65,10 +68,12 @@ def read_pdf(content: bytes, name: str) -> Document:
 def _read_page(pdf: pdfium.PdfDocument, index: int) -> _Page:
     with closing(pdf[index]) as page, closing(page.get_textpage()) as text_page:
         annotations = read_annotations(page, text_page)
-        text = "\n".join([lay_out(text_page, annotations.fields), *annotations.notes]).strip("\n")
-        return _Page(
-            text, _what_is_unread(page, text_page.get_text_range().strip()), bool(annotations.fields)
-        )
+        notes = [*annotations.notes, *strike_outs(page, text_page)]
+        text = "\n".join([lay_out(text_page, annotations.fields), *notes]).strip("\n")
+        unread = _what_is_unread(page, text_page.get_text_range().strip())
+        if not unread and not annotations.fields and has_drawn_boxes(page, text_page):
+            unread = _BOXES
+        return _Page(text, unread, bool(annotations.fields))
 
 
 def _what_is_unread(page: pdfium.PdfPage, text: str) -> str | None:

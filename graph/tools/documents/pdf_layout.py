@@ -12,6 +12,8 @@ import pypdfium2 as pdfium  # type: ignore[import-untyped]
 # A span this long is a line of prose rather than a table's cell.
 _PROSE_CHARS = 28
 _WIDEST_ROW_CHARS = 400
+# Four quarter turns move nothing, and keep a watermark's letters out of the lines that it crosses.
+_SLANTED = 4
 
 
 @dataclass
@@ -39,7 +41,7 @@ def lay_out(text_page: pdfium.PdfTextPage, fields: list[Span]) -> str:
     """The page's text, with each form field where it stands."""
     spans = list(_spans(text_page, fields))
     rows = _rows_by_position([*spans, *fields])
-    if not fields and _has_columns_of_prose(rows, spans):
+    if spans and not fields and _has_columns_of_prose(rows, spans):
         rows = _rows_as_written(spans)
     return _render(rows) if rows else ""
 
@@ -53,7 +55,8 @@ def _characters(text_page: pdfium.PdfTextPage) -> Iterator[tuple[str, Span]]:
             space, turns = " ", None
             continue
         if turns is None:
-            turns = round(raw.FPDFText_GetCharAngle(handle, index) / (math.pi / 2)) % 4
+            angle = raw.FPDFText_GetCharAngle(handle, index) / (math.pi / 2)
+            turns = round(angle) % 4 if abs(angle - round(angle)) < 0.28 else _SLANTED
         raw.FPDFText_GetLooseCharBox(handle, index, box)
         left, bottom, right, top = box.left, box.bottom, box.right, box.top
         for _ in range(turns):
@@ -69,9 +72,8 @@ def _spans(text_page: pdfium.PdfTextPage, fields: list[Span]) -> Iterator[Span]:
         if span and last and _goes_on(last, this, fields):
             # Ten to the power of six is not 106.
             is_raised = this.height < 0.85 * last.height and this.bottom > last.bottom + 0.2 * last.height
-            span.text += (
-                "^" if is_raised and last.text.isdigit() and this.text != "°" else space
-            ) + this.text
+            is_by_digit = last.text.isdigit() or this.text.isdigit()
+            span.text += ("^" if is_raised and is_by_digit and this.text != "°" else space) + this.text
             span.left, span.right = min(span.left, this.left), max(span.right, this.right)
         else:
             if span:
@@ -83,6 +85,8 @@ def _spans(text_page: pdfium.PdfTextPage, fields: list[Span]) -> Iterator[Span]:
 
 
 def _goes_on(last: Span, this: Span, fields: list[Span]) -> bool:
+    if last.turns == this.turns == _SLANTED:
+        return True
     gap = max(this.left - last.right, last.left - this.right)
     if gap > 0.8 * max(last.height, this.height) or not this.is_level_with(last):
         return False
@@ -106,8 +110,12 @@ def _rows_as_written(spans: list[Span]) -> list[list[Span]]:
 def _has_columns_of_prose(rows: list[list[Span]], spans: list[Span]) -> bool:
     """Those are written one after the other, and must not be read across."""
     long_spans = ([span for span in row if _width(span.text) >= _PROSE_CHARS] for row in rows)
-    beside = sum(len(span.text) for row in long_spans if len(row) > 1 for span in row)
-    return beside > 0.25 * sum(len(span.text) for span in spans)
+    beside = [row for row in long_spans if len(row) > 1]
+    share = sum(len(span.text) for row in beside for span in row) / sum(len(span.text) for span in spans)
+    # Writing goes back up the page once for a column, and once for every cell of a wordy table.
+    prose = [span for span in spans if _width(span.text) >= _PROSE_CHARS]
+    climbs = sum(this.bottom > last.top - 0.5 * last.height for last, this in pairwise(prose))
+    return share > 0.25 and len(beside) > 3 * climbs
 
 
 def _render(rows: list[list[Span]]) -> str:
@@ -116,11 +124,12 @@ def _render(rows: list[list[Span]]) -> str:
     margins = {span.turns: span.left for span in sorted(spans, key=lambda span: -span.left)}
     lines = []
     for number, row in enumerate(rows):
-        # Only near a table does it matter where a line begins.
+        # Where a line begins matters only near a table, or for a figure that may be a cell by itself.
         is_in_table = any(len(near) > 1 for near in rows[max(number - 2, 0) : number + 3])
+        is_placed = is_in_table or not any(map(str.isalpha, row[0].text))
         line = ""
         for span in row:
-            column = min(round((span.left - margins[span.turns]) / pitch), _WIDEST_ROW_CHARS) * is_in_table
+            column = min(round((span.left - margins[span.turns]) / pitch), _WIDEST_ROW_CHARS) * is_placed
             line += " " * max(column - _width(line), 2 if line else 0) + span.text
         lines.append(line)
     for number, (above, row) in enumerate(pairwise(rows)):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from graph.tools.documents.document import Document, markdown_table
-from graph.tools.documents.office_objects import OBJECTS, describe_gap, plain_text, read_object
+from graph.tools.documents.document import Document, describe_gap, markdown_table
+from graph.tools.documents.office_objects import OBJECTS, plain_text, read_object
 from graph.tools.documents.office_xml import Element, Package, attribute, descendants, open_package, tag
 
 
@@ -39,7 +39,7 @@ def _blocks(container: Element, package: Package, part: str) -> Iterator[str]:
     for block in descendants(container, "p", "tbl", *OBJECTS):
         if tag(block) == "tbl":
             rows = (descendants(row, "tc") for row in descendants(block, "tr"))
-            yield markdown_table([["\n".join(_blocks(cell, package, part)) for cell in row] for row in rows])
+            yield markdown_table([[_cell(cell, package, part) for cell in row] for row in rows])
         elif tag(block) != "p":
             yield read_object(block, package, part)
         elif text := "".join(
@@ -47,6 +47,10 @@ def _blocks(container: Element, package: Package, part: str) -> Iterator[str]:
         ):
             depth = next((int(settings.get("lvl", 0)) for settings in block.iterfind("{*}pPr")), 0)
             yield "  " * min(depth, 8) + text
+
+
+def _cell(cell: Element, package: Package, part: str) -> str:
+    return "[as above]" if cell.get("vMerge") in ("1", "true") else "\n".join(_blocks(cell, package, part))
 
 
 def _run(run: Element, package: Package, part: str) -> str:

@@ -1,15 +1,20 @@
 """HTML as Markdown: web pages, and Slack's canvases and emails."""
 
 import re
+from copy import copy
 
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
-from graph.tools.documents.document import PICTURE
+from graph.tools.documents.document import EMBEDDED, PICTURE
 
 _START = re.compile(
     r"(?is)\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html|head|body|meta|div|table|h1|p)[\s>]"
 )
+# A browser shows what comes after these, and lxml does not.
+_PAGE_END = re.compile(r"(?i)</(body|html)\s*>")
+_HIDDEN = "[hidden], [style*='display:none'], [style*='display: none']"
+_MAX_SPAN = 1_000
 
 
 def looks_like_html(text: str) -> bool:
@@ -18,9 +23,21 @@ def looks_like_html(text: str) -> bool:
 
 def html_as_markdown(html: str) -> str:
     """Nothing that the page refers to is fetched."""
-    page = BeautifulSoup(html, "html.parser")
+    # Python's own parser takes a cell without an end tag to hold the rest of its table.
+    page = BeautifulSoup(f"<!doctype html>{_PAGE_END.sub('', html)}", "lxml")
     for unseen in page.select("script, style, template, svg"):
         unseen.extract()
+    for hidden in page.select(_HIDDEN):
+        hidden.insert(0, "[hidden] ")
+    for formula in page.select("math"):
+        formula.replace_with(str(formula.get("alttext") or EMBEDDED))
+    for frame in page.select("iframe, object, embed, canvas, video, audio"):
+        frame.insert_before(EMBEDDED)
+    for cell_text in page.find_all(string=re.compile(r"\|")):
+        if cell_text.find_parent(["td", "th"]):
+            cell_text.replace_with(cell_text.get_text().replace("|", "\\|"))
+    for table in page.select("table:has([rowspan])"):
+        _repeat_tall_cells(table)
     for title in page.select("title"):
         title.name = "h1"
     for picture in page.select("img"):
@@ -44,3 +61,23 @@ def html_as_markdown(html: str) -> str:
         table_infer_header=True,
     )
     return re.sub(r"\n\s*\n", "\n\n", converter.convert_soup(page).replace("\xa0", " ")).strip()
+
+
+def _repeat_tall_cells(table: Tag) -> None:
+    """Markdown has no cell that spans rows, and without one the cells beside it would slide left."""
+    above: list[tuple[int, Tag]] = []
+    for row in table.select(":scope > tr, :scope > * > tr"):
+        cells, placed, column = row.select(":scope > td, :scope > th"), [], 0
+        while cells or above:
+            cell = above.pop(0)[1] if above and (above[0][0] <= column or not cells) else cells.pop(0)
+            placed.append((column, cell))
+            row.append(cell)
+            column += _span(cell, "colspan")
+        above = [(column, copy(cell)) for column, cell in placed if _span(cell, "rowspan") > 1]
+        for _, cell in above:
+            cell["rowspan"] = str(_span(cell, "rowspan") - 1)
+
+
+def _span(cell: Tag, name: str) -> int:
+    count = str(cell.get(name, "")).strip()
+    return min(int(count), _MAX_SPAN) if count.isdecimal() else 1

@@ -33,10 +33,11 @@ class Decoded:
         return None
 
 
-def decode(content: bytes) -> Decoded:
+def decode(content: bytes, declared: str = "") -> Decoded:
+    """`declared` is a charset that came with the bytes, as in an email. An unknown one is ignored."""
     # The detector takes a second for every few megabytes, and lines of ASCII tell it nothing.
     sample = b"".join(islice((line for line in io.BytesIO(content) if not line.isascii()), _SAMPLE_LINES))
     # The two libraries name Thai differently.
     label = chardetng_py.detect(sample, allow_utf8=True).replace("cp874", "windows-874")
-    text, encoding = webencodings.decode(content, label)
+    text, encoding = webencodings.decode(content, webencodings.lookup(declared) or label)
     return Decoded(text, encoding.name)

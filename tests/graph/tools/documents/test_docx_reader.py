@@ -94,3 +94,31 @@ def test_text_outside_ordinary_paragraphs_is_read_once(read):
         "[comment 1] (Sample Member): Sure?",
         "[Page header: Draft]",
     ]
+
+
+def test_equations_keep_their_structure(read):
+    def math(kind, **parts):
+        children = "".join(f"<w:{name}>{inner}</w:{name}>" for name, inner in parts.items())
+        return f"<w:{kind}>{children}</w:{kind}>"
+
+    mixed = run("2") + math("f", num=run("3"), den=run("4"))
+    power = math("f", num=math("sSup", e=run("x"), sup=run("2")), den=run("a+b"))
+    document = read("".join(f"<w:p><w:oMath>{formula}</w:oMath></w:p>" for formula in (mixed, power)))
+    assert document.pages == ["2(3/4)\n\n(x^2)/(a+b)"]
+
+
+def test_a_form_keeps_each_tick_and_choice_by_its_label(read):
+    def field(label, settings):
+        return f"<w:p>{run(label)}<w:r><w:fldChar><w:ffData>{settings}</w:ffData></w:fldChar></w:r></w:p>"
+
+    entries = '<w:result w:val="1"/><w:listEntry w:val="Bus"/><w:listEntry w:val="Train"/>'
+    unfilled = f"<w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Click here')}</w:sdtContent>"
+    document = read(
+        field("Hotel ", '<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>')
+        + field("Car ", '<w:checkBox><w:default w:val="0"/></w:checkBox>')
+        + field("By ", f"<w:ddList>{entries}</w:ddList>")
+        + f"<w:p>{run('Name ')}<w:sdt>{unfilled}</w:sdt></w:p>"
+        + f'<w:p>{run("Visa ")}<w:r><w:sym w:font="Wingdings" w:char="F0FE"/><w:pic/></w:r></w:p>'
+    )
+    assert document.pages == ["Hotel ☒\n\nCar ☐\n\nBy Train\n\nName [not filled in]\n\nVisa ☒[picture]"]
+    assert document.gap == "In file.docx, I can't read 1 picture."

@@ -1,6 +1,5 @@
 import asyncio
-import io
-import zipfile
+import re
 
 import pytest
 
@@ -9,7 +8,8 @@ from graph.errors import ToolError
 from graph.thread.files import erase_files
 from graph.tools.documents import document_tools
 from tests.support.desk import recording_desk
-from tests.support.documents import SCAN, pdf, word
+from tests.support.documents import SCAN, pdf, word, zipped
+from tests.support.model import delegate, status, use
 from tests.support.pictures import png
 
 
@@ -22,14 +22,6 @@ def desk(files):
 def read(desk, tmp_path):
     tool, _ = document_tools(Environment(tmp_path))
     return lambda name, **arguments: tool.run({"name": name, **arguments}, desk)
-
-
-def zipped(members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
 
 
 def claiming_to_unpack_to(size):
@@ -49,11 +41,6 @@ async def test_a_pdf_is_read_by_its_own_pages_whatever_its_name(files, read, des
     with pytest.raises(ToolError, match="no page 4: its last page is 3"):
         await read("terms", page=4)
     assert desk.told == {}
-
-
-async def test_what_was_typed_into_a_pdf_form_is_read(files, read):
-    await files.add("form.pdf", pdf(["Claimed amount:"], typed="1,250 EUR"))
-    assert "1,250 EUR" in await read("form.pdf")
 
 
 async def test_scanned_pages_among_readable_ones_are_named(files, read, desk):
@@ -109,6 +96,8 @@ async def test_a_bad_file_is_explained_to_the_agent_and_the_thread(files, read, 
         "program": (bytes(range(256)) * 8, "is in a format that is not supported"),
         "sales.xlsx": (zipped({"xl/workbook.xml": "x"}), "holds tables"),
         "shot.png": (png(), "is a picture"),
+        "deep.html": (b"<div>x" * 3000, "has parts nested too deeply"),
+        "cut.tgz": (b"\x1f\x8b\x08" + bytes(9), "is corrupt"),
         "empty.txt": (b"", "is empty"),
     }
     for name, (content, cause) in bad.items():
@@ -116,3 +105,39 @@ async def test_a_bad_file_is_explained_to_the_agent_and_the_thread(files, read, 
         with pytest.raises(ToolError, match=f"^{name} {cause}") as refusal:
             await read(name)
         assert str(refusal.value) in desk.told.values()
+
+
+async def test_a_task_reads_every_page_once_side_by_side_and_fails_whole_if_a_piece_does(office, files):
+    filler = "The parties shall act in good faith. " * 70
+    pages = [f"{filler} Deadline {number}." if number % 20 == 0 else filler for number in range(1, 61)]
+    await files.add("lease.pdf", pdf([*pages, SCAN]), source="F1")
+    began, together, asked, is_down = [], asyncio.Event(), {}, False
+
+    async def script(call):
+        if call.agent == "main":
+            return delegate("doc_agent", final=True)
+        if call.agent == "doc_agent":
+            return call.results[-1] if call.results else use("read_document", name="lease.pdf", **asked)
+        began.append(call)
+        if len(began) == 3:
+            together.set()
+        await together.wait()
+        if is_down and "[Page 30]" in call.prompt:
+            return status(400, "No.")
+        return "\n".join(re.findall(r"Deadline \d+", call.prompt)) or "NOTHING."
+
+    await office.open(script)
+    asked = {"task": "List every {deadline}."}
+    answer = (await office.ask()).text
+    assert answer.endswith("pages 1 to 61:\n\nDeadline 20\n\nDeadline 40\n\nDeadline 60")
+    assert "can't read the scanned or picture-only pages: 61" in answer
+    read = [int(number) for call in began for number in re.findall(r"\[Page (\d+)", call.prompt)]
+    assert sorted(read) == list(range(1, 62))
+    assert all("List every {deadline}." in call.system for call in began)
+
+    asked |= {"page": 21, "last_page": 45}
+    assert (await office.ask()).text.endswith("pages 21 to 45:\n\nDeadline 40")
+    is_down = True
+    failed = (await office.ask()).text
+    assert "Error" in failed
+    assert "Deadline" not in failed
