@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psycopg
@@ -23,6 +24,7 @@ import psycopg
 from bot.database.embedded import embedded_postgres
 from bot.playground.slack import Unacknowledged
 from tests.support import model
+from tests.support.routines import add_routine, roots
 from tests.support.waiting import eventually
 from tests.support.world import kind_of, open_world, text_of
 
@@ -55,6 +57,7 @@ class Chaos:
         self.replicas, self.roots = [], []
         self.asked = {}
         """By token, the thread and the person."""
+        self.routine_tokens = []
         self.wanted, self.approved = set(), set()
         self.model_faults, self.faults = [], Counter()
         self.extra_tokens = (f"m{number}" for number in itertools.count(1_000_000))
@@ -116,11 +119,21 @@ class Chaos:
         if not is_lost:
             self.slack.publish(message.events)
 
+    async def plan_routines(self, count, seconds):
+        """Each has one due time, since several that pass during an outage rightly become one run."""
+        now = datetime.now(UTC)
+        for number, token in zip(range(count), self.extra_tokens, strict=False):
+            due = now + timedelta(seconds=1 + seconds * number / count)
+            channel = self.channels[number % len(self.channels)]
+            self.routine_tokens.append(token)
+            await add_routine(self.world, f"about {token}", due.isoformat(), channel=channel, after=now)
+
+    def routine_threads(self):
+        return [root for channel in self.channels for root in roots(self.world, channel)]
+
     async def keep_clicking(self):
         while True:
-            live = [
-                post for root in self.roots for post in root.replies if {"Approve", "Retry"} & {*post.buttons}
-            ]
+            live = [post for post in self.posts() if {"Approve", "Retry"} & {*post.buttons}]
             await asyncio.gather(*(self.respond_to(post.snapshot()) for post in live))
             await asyncio.sleep(1)
 
@@ -257,7 +270,7 @@ class Chaos:
     # The tally
 
     def posts(self):
-        return [post for root in self.roots for post in root.replies]
+        return [post for root in (*self.roots, *self.routine_threads()) for post in root.replies]
 
     def is_garbled(self, post):
         """Whether a stream, or an answer, holds less or more than one whole answer."""
@@ -289,6 +302,17 @@ class Chaos:
             text for text in self.world.answers(root) if "Stopped early" in text and not TOKEN.search(text)
         ]
 
+    def routine_runs(self):
+        """For each routine, the number of answers in each thread that it began."""
+        runs = defaultdict(list)
+        for root in self.routine_threads():
+            runs[TOKEN.search(root.text)[0]].append(len(self.world.answers(root)))
+        return runs
+
+    def missed_routines(self):
+        runs = self.routine_runs()
+        return sum(not any(runs[token]) for token in self.routine_tokens)
+
     def counts(self):
         answers, emails = self.answers(), self.emails()
         return {
@@ -298,10 +322,13 @@ class Chaos:
             "unapproved actions": sum(token not in self.approved for token in emails),
             "partial or doubled text": sum(map(self.is_garbled, self.posts())),
             "streams left open": sum(post.is_streaming for post in self.posts()),
+            "missed routines": self.missed_routines(),
+            "repeated routines": sum(len(run) > 1 or sum(run) > 1 for run in self.routine_runs().values()),
         }
 
     async def run(self, *, replicas, messages, approvals, fault_gap, patience):
         self.replicas = list(await asyncio.gather(*(self.world.spawn(CONFIG) for _ in range(replicas))))
+        await self.plan_routines(messages // 8, messages * self.pace + 20)
         async with asyncio.TaskGroup() as tasks:
             chores = [tasks.create_task(self.keep_clicking()), tasks.create_task(self.keep_mail_slow())]
             striking = tasks.create_task(self.strike(every=fault_gap))
@@ -310,6 +337,7 @@ class Chaos:
             await striking
             with suppress(AssertionError):  # whatever is still missing is counted as lost
                 await eventually(lambda: len(self.answers()) == len(self.asked), timeout=patience, every=0.5)
+                await eventually(lambda: not self.missed_routines(), timeout=patience, every=0.5)
                 await self.world.query("UPDATE outbox SET due_at = now() WHERE due_at > now()")
                 await self.world.settled(timeout=patience, with_duplicate_checks=True)
             for chore in chores:
@@ -321,6 +349,7 @@ class Chaos:
         cards = [post for post in posts if kind_of(post) == "approval"]
         return {
             "messages": len(self.asked),
+            "routines": len(self.routine_tokens),
             "cards": len(cards),
             "emails sent": sum(self.emails().values()),
             "emails wanted": len(self.wanted),
