@@ -7,6 +7,8 @@ def playground(
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The page's port, in place of TOWER_PORT.")
     ] = None,
+    agent: Annotated[bool, typer.Option("--agent", help="Turn on Slack's agent view.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Erase what earlier starts have kept.")] = False,
 ) -> None:
     """Try the bot in your browser, against a local stand-in for Slack."""
     import asyncio
@@ -22,4 +24,6 @@ def playground(
     configure_logging(
         settings.tower_log_level if "tower_log_level" in settings.model_fields_set else "WARNING"
     )
-    asyncio.run(play(settings, config, settings.tower_port if port is None else port))
+    asyncio.run(
+        play(settings, config, settings.tower_port if port is None else port, agent=agent, fresh=fresh)
+    )

@@ -7,7 +7,7 @@ import os
 import shutil
 import signal
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -19,16 +19,20 @@ from bot.database.embedded import embedded_postgres
 from bot.playground.mailbox import Mailbox
 from bot.playground.page import Page
 from bot.playground.sample import populate
+from bot.playground.saved import Saved
 from bot.playground.slack import SlackStandIn
 from bot.playground.tour import TourModel, guide
 from bot.runtime.settings import Settings
 from bot.service.assembly import running
+from bot.setup.manifest import build_manifest
 from graph.config.roster import BUILT_IN_TOOLS
 from graph.config.schema import Config
 from graph.errors import SetupError
 
 
-async def play(settings: Settings, config: Config, port: int) -> None:
+async def play(
+    settings: Settings, config: Config, port: int, *, agent: bool = False, fresh: bool = False
+) -> None:
     """Run until Ctrl-C, SIGTERM or the terminal's closing."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -36,7 +40,12 @@ async def play(settings: Settings, config: Config, port: int) -> None:
 
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
-        slack, mailbox = await start(SlackStandIn()), await start(Mailbox())
+        saved = Saved(settings.tower_data_dir / "playground" / "slack")
+        fresh = fresh or not saved.exists()
+        with _reading_saved():
+            slack = await start(SlackStandIn(port=0 if fresh else saved.port))
+        slack.install(build_manifest(agent=agent))
+        mailbox = await start(Mailbox())
         settings = _confined(settings, slack, mailbox)
         about: dict[str, object] = {"model": settings.tower_model or config.model.name}
         if not _has_model(settings, config):
@@ -45,12 +54,19 @@ async def play(settings: Settings, config: Config, port: int) -> None:
             config = for_tour(config)
             about = {"tour": guide()}
         populate(slack, _slack_ids(config))
+        if not fresh:
+            with _reading_saved():
+                saved.restore(slack, mailbox)
         try:
             page = await start(Page(slack, mailbox, about, port=port))
         except OSError as error:
             reason = os.strerror(error.errno or errno.EINVAL).lower()
             raise SetupError(f"Port {port} cannot be used ({reason}): choose another with --port.") from None
-        await start(_emptied(settings.tower_data_dir))
+        database_url = await start(_own_database(settings.tower_data_dir))
+        if fresh:
+            saved.discard()
+            await _empty(database_url, settings.tower_data_dir)
+        await start(saved.kept_current(slack, mailbox))
         await start(running(settings, config))
         typer.echo(f"The playground is at {page.url} (Ctrl-C stops it).")
         await stop.wait()
@@ -98,9 +114,18 @@ def _slack_ids(config: Config) -> Iterator[str]:
             yield from rule.approvers
 
 
+@contextmanager
+def _reading_saved() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise SetupError(
+            f"What the playground saved cannot be read ({error}): start it with --fresh to erase that."
+        ) from None
+
+
 @asynccontextmanager
-async def _emptied(folder: Path) -> AsyncIterator[None]:
-    """The stand-in remembers nothing of earlier starts, so the bot must not either."""
+async def _own_database(folder: Path) -> AsyncIterator[str]:
     async with embedded_postgres(folder) as url:
         with (folder / "playground.lock").open("w") as lock:
             try:
@@ -109,7 +134,11 @@ async def _emptied(folder: Path) -> AsyncIterator[None]:
                 raise SetupError(
                     "Another playground is running: stop it, or give this one its own TOWER_DATA_DIR."
                 ) from None
-            async with await psycopg.AsyncConnection.connect(url) as conn:
-                await conn.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-            await asyncio.to_thread(shutil.rmtree, folder / "cache", ignore_errors=True)
-            yield
+            yield url
+
+
+async def _empty(database_url: str, folder: Path) -> None:
+    """When the stand-in remembers nothing of earlier starts, the bot must not either."""
+    async with await psycopg.AsyncConnection.connect(database_url) as conn:
+        await conn.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    await asyncio.to_thread(shutil.rmtree, folder / "cache", ignore_errors=True)

@@ -4,7 +4,6 @@ import asyncio
 import csv
 import os
 import re
-import shutil
 import signal
 import socket
 import sys
@@ -12,12 +11,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from bot.playground.tour import guide
+from tests.support.browser import become, button, open_browser, write
 from tests.support.smtp import smtp_server
-
-expect.set_options(timeout=30_000)
 
 TOUR = guide()
 ROWS = list(csv.DictReader(TOUR["data"].splitlines()))
@@ -26,18 +24,8 @@ ABOUT_PRICE = sum("price" in row["comment"].lower() for row in ROWS)
 
 @pytest.fixture
 async def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("Chromium is not on PATH: apt-get install chromium")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium)
-        page = await browser.new_page(viewport={"width": 1360, "height": 860})
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
+    async with open_browser() as page:
         yield page
-        await browser.close()
-    assert errors == []
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +34,12 @@ def data_dir(tmp_path_factory):
     return tmp_path_factory.mktemp("data")
 
 
-async def launch(folder, data_dir, *, port=0, **environment):
+async def launch(folder, data_dir, *flags, port=0, **environment):
     inherited = {
         name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR", "PYTHONPATH") if name in os.environ
     }
     return await asyncio.create_subprocess_exec(
-        *(Path(sys.executable).with_name("threadtower"), "playground", "--port", str(port)),
+        *(Path(sys.executable).with_name("threadtower"), "playground", "--port", str(port), *flags),
         cwd=folder,
         env=inherited | {"TOWER_DATA_DIR": str(data_dir)} | environment,
         stdout=asyncio.subprocess.PIPE,
@@ -60,9 +48,9 @@ async def launch(folder, data_dir, *, port=0, **environment):
 
 
 @asynccontextmanager
-async def playground(folder, data_dir, *, stop_with, **environment):
+async def playground(folder, data_dir, *flags, stop_with, **environment):
     """Yield the page's address. The process must then stop cleanly, having complained of nothing."""
-    process = await launch(folder, data_dir, **environment)
+    process = await launch(folder, data_dir, *flags, **environment)
     try:
         printed = ""
         while not (address := re.search(r"playground is at (\S+)", printed)):
@@ -77,25 +65,6 @@ async def playground(folder, data_dir, *, stop_with, **environment):
         print(rest)
     assert (process.returncode, rest) == (0, "")
     assert not list(data_dir.glob("playground/**/postmaster.pid"))
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-async def become(page, name):
-    await page.get_by_role("group", name="You are").get_by_text(name).click()
-    await expect(page.get_by_role("textbox", name="Reply")).to_have_attribute(
-        "placeholder", f"Reply as {name}"
-    )
-
-
-async def write(within, text):
-    """The first word goes in key by key, as a check that no handler swallows typing."""
-    first, _, rest = text.partition(" ")
-    await within.get_by_role("textbox").press_sequentially(f"{first} ")
-    await within.get_by_role("textbox").page.keyboard.insert_text(rest)
-    await within.get_by_role("textbox").press("Enter")
 
 
 async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(page, tmp_path, data_dir):
@@ -116,11 +85,10 @@ async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(p
 
         await button(page, "Fill in the question").click()
         await page.keyboard.press("Enter")
-        await expect(thread).to_be_visible()
         await page.keyboard.type("half a thought")
         await expect(thread).to_contain_text(f"{ABOUT_PRICE} of {len(ROWS)} comments mention price")
         await expect(thread).to_contain_text(re.compile("data_agent.*ILIKE '%price%'.*doc_agent", re.DOTALL))
-        draft = page.get_by_role("textbox", name="Message #general")
+        draft = page.get_by_role("textbox", name="Reply")
         await expect(draft).to_be_focused()
         await expect(draft).to_have_value("half a thought")
 
@@ -174,10 +142,10 @@ async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(p
         await expect(thread).to_contain_text("This is your reminder")
 
 
-async def test_two_admins_approve_an_edited_email_and_one_rejects_the_next(page, tmp_path, data_dir):
+async def test_two_admins_approve_an_edited_email_across_a_restart_and_one_rejects(page, tmp_path, data_dir):
     (tmp_path / "tower.toml").write_text('[approvals.send_email]\napprovers = ["admins"]\nquorum = 2\n')
     longer = TOUR["data"] + "25,Sample customer 25,Team,1,That price!\n"
-    async with playground(tmp_path, data_dir, stop_with=signal.SIGTERM) as address:
+    async with playground(tmp_path, data_dir, "--fresh", stop_with=signal.SIGTERM) as address:
         await page.goto(address)
         thread, modal = page.get_by_role("region", name="Thread"), page.get_by_role("dialog")
         upload = {"name": "feedback.csv", "mimeType": "text/csv", "buffer": longer.encode()}
@@ -199,6 +167,13 @@ async def test_two_admins_approve_an_edited_email_and_one_rejects_the_next(page,
 
         await button(thread, "Approve").click()
         await expect(thread).to_contain_text("1 of 2")
+        place = page.url.removeprefix(address)
+
+    async with playground(tmp_path, data_dir, stop_with=signal.SIGTERM) as address:
+        await page.goto(address + place)
+        async with page.expect_download() as download:
+            await thread.get_by_role("link", name="feedback.csv").click()
+        assert (await (await download.value).path()).read_text() == longer
         await become(page, "Sample Manager")
         await button(thread, "Approve").click()
         await expect(thread).to_contain_text(

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
-from bot.playground.page.text import Node, Text, date, emoji
+from bot.playground.page.inputs import field, select
+from bot.playground.page.text import Node, Text, emoji
 from bot.playground.slack import Json
-from bot.playground.slack.records import prefilled
 
 _STYLES = {"code": "code", "bold": "strong", "italic": "em", "strike": "s"}
 
@@ -17,7 +16,7 @@ class Blocks:
 
     def draw_all(self, blocks: list[Json], errors: Mapping[str, str] | None = None) -> list[Node]:
         return [
-            self._input(block, (errors or {}).get(block["block_id"]))
+            field(block, (errors or {}).get(block["block_id"]), self._words)
             if block["type"] == "input"
             else self.draw(block, block.get("block_id", ""))
             for block in blocks
@@ -49,10 +48,8 @@ class Blocks:
                 return ["div", {"class": "markdown"}, *self._text.markdown(item["text"])]
             case "table":
                 return self._table(item)
-            case "mrkdwn":
-                return ["div", {"class": "words"}, *self._text.mrkdwn(item["text"])]
-            case "plain_text":
-                return ["div", {"class": "words"}, self._label(item)]
+            case "mrkdwn" | "plain_text":
+                return ["div", {"class": "words"}, *self._words(item)]
             case "rich_text_section":
                 return ["div", {"class": "words"}, *inside()]
             case "rich_text_preformatted":
@@ -69,7 +66,7 @@ class Blocks:
                 thumbs = zip((item["positive_button"], item["negative_button"]), "👍👎", strict=True)
                 return ["div", {"class": "thumbs"}, *(self._button(item, f, block_id, s) for f, s in thumbs)]
             case "static_select":
-                return self._select(item, {"data-action": json.dumps(_action(item, block_id))})
+                return select(item, {"data-action": json.dumps(_action(item, block_id))}, self._words)
         return self._styled(item)
 
     def _styled(self, element: Json) -> Node:
@@ -86,7 +83,7 @@ class Blocks:
             case "emoji":
                 node = emoji(element["name"])
             case "date":
-                node = date(element["timestamp"], element["format"])
+                node = self._text.date(element["timestamp"], element["format"])
             case kind:
                 source = json.dumps(element, indent=2, ensure_ascii=False)
                 summary = f"The playground cannot draw “{kind}” yet"
@@ -96,52 +93,24 @@ class Blocks:
                 node = [tag, {}, node]
         return node
 
+    def _words(self, text: Json) -> list[Node]:
+        return self._text.mrkdwn(text["text"]) if text["type"] == "mrkdwn" else [self._label(text)]
+
     def _label(self, text: Json) -> str:
         return self._text.plain(text["text"], with_emoji=text.get("emoji", True))
 
     def _button(self, element: Json, face: Json, block_id: str, caption: str) -> Node:
-        if "url" in face:
-            return self._text.link(face["url"], ["span", {"class": "button"}, caption])
         action = _action(element, block_id) | {key: face[key] for key in ("text", "value") if key in face}
         attributes = {
-            "type": "button",
             "class": f"button {face.get('style', '')}",
             "aria-label": face.get("accessibility_label") or self._label(face["text"]),
             "data-action": json.dumps(action),
         }
+        if "url" in face:  # Slack opens the address, and reports the click as well.
+            tag, link, _ = self._text.link(face["url"], caption)
+            return [tag, link | attributes, caption]
         # The key keeps the focus from passing to a different button that takes this one's place.
-        return ["button", attributes | {"key": attributes["data-action"]}, caption]
-
-    def _select(self, element: Json, attributes: Json) -> list[Any]:
-        placeholder = self._label(element["placeholder"]) if "placeholder" in element else "Choose…"
-        options = [
-            [
-                "option",
-                {"value": o["value"], "selected": o["value"] == prefilled(element)},
-                self._label(o["text"]),
-            ]
-            for o in element["options"]
-        ]
-        return ["select", attributes, ["option", {"value": ""}, placeholder], *options]
-
-    def _input(self, block: Json, error: str | None) -> Node:
-        element, optional = block["element"], block.get("optional", False)
-        attributes = {"name": block["block_id"], "required": not optional, "aria-invalid": error and "true"}
-        if element["type"] == "static_select":
-            control = self._select(element, attributes)
-        else:
-            attributes |= {
-                "minlength": element.get("min_length"),
-                "maxlength": element.get("max_length", 3000),
-            }
-            attributes["placeholder"] = element.get("placeholder", {}).get("text")
-            value = str(prefilled(element) or "")
-            multiline = ["textarea", attributes | {"rows": 7}, value]
-            control = multiline if element.get("multiline") else ["input", attributes | {"value": value}]
-        caption = ["span", {}, self._label(block["label"]), ["small", {}, " (optional)" if optional else ""]]
-        notes = [["small", {}, self._label(block["hint"])]] if "hint" in block else []
-        notes += [["p", {"class": "error", "role": "alert"}, error]] if error else []
-        return ["div", {"class": "input"}, ["label", {}, caption, control], *notes]
+        return ["button", attributes | {"type": "button", "key": attributes["data-action"]}, caption]
 
     def _table(self, block: Json) -> Node:
         alignments = dict(enumerate(column.get("align") for column in block.get("column_settings", [])))

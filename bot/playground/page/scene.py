@@ -1,5 +1,8 @@
 """Everything that one person can see, as the JSON that the page draws."""
 
+from dataclasses import asdict
+from zoneinfo import ZoneInfo
+
 from bot.playground.mailbox import Mail, Mailbox
 from bot.playground.page.blocks import Blocks
 from bot.playground.page.text import Text, emoji
@@ -9,33 +12,43 @@ INLINE_IMAGES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
 """Not SVG, which can hold scripts."""
 
 
+def can_open(user: User, channel: Channel) -> bool:
+    return channel.has(user.id) or not (channel.private or channel.partner or user.guest or user.external)
+
+
 class Scene:
-    def __init__(self, slack: SlackStandIn, mailbox: Mailbox, token: str) -> None:
-        self._slack, self._mailbox, self._token = slack, mailbox, token
-        self._text = Text(slack)
+    def __init__(self, slack: SlackStandIn, mailbox: Mailbox, token: str, viewer: User) -> None:
+        self._slack, self._mailbox, self._token, self._viewer = slack, mailbox, token, viewer
+        self._text = Text(slack, ZoneInfo(viewer.tz))
         self._blocks = Blocks(self._text)
 
-    def seen_by(self, viewer: User) -> Json:
-        slack = self._slack
+    def whole(self) -> Json:
+        slack, viewer = self._slack, self._viewer
         slack.dm(viewer)
         home, modal = slack.home(viewer), slack.modal(viewer)
+        channels = sorted(slack.channels.values(), key=lambda channel: channel.partner is not None)
         return {
             "me": viewer.id,
             "bot": slack.bot.id,
+            "agent": slack.is_agent,
+            "shortcuts": list(slack.shortcuts),
+            "archives": f"{slack.url}archives/",
             "users": [_user(user) for user in slack.users.values()],
-            "channels": [self._channel(c, viewer) for c in slack.channels.values() if c.has(viewer.id)],
+            "channels": [self._channel(channel) for channel in channels if can_open(viewer, channel)],
             "home": home and self._view(home),
             "modal": modal and self._view(modal),
             "mails": [self._mail(mail, number) for number, mail in enumerate(self._mailbox.mails)],
         }
 
-    def _channel(self, channel: Channel, viewer: User) -> Json:
-        whispers = [message for message in self._slack.ephemerals(viewer) if message.channel is channel]
-        messages = sorted([*channel.messages.values(), *whispers], key=lambda message: message.ts)
+    def _channel(self, channel: Channel) -> Json:
+        ephemerals = [each for each in self._slack.ephemerals(self._viewer) if each.channel is channel]
+        messages = sorted([*channel.messages.values(), *ephemerals], key=lambda message: message.ts)
         return {
             "id": channel.id,
             "name": self._slack.bot.name if channel.partner else channel.name,
             "direct": channel.partner is not None,
+            "private": channel.private,
+            "prompts": channel.suggested_prompts,
             "messages": [self._message(message) for message in messages],
         }
 
@@ -48,10 +61,18 @@ class Scene:
             "thread": message.thread_ts,
             "user": message.user,
             "private": message.only_for is not None,
+            "edited": message.edited is not None,
+            "deleted": message.deleted,
+            "streaming": message.is_streaming,
+            "session": message.session and asdict(message.session),
+            "source": self._text.as_typed(message.text) if message.author is self._viewer else None,
             "body": self._blocks.draw_all(blocks),
             "buttons": message.buttons,
             "files": [self._file(file) for file in message.files if not file.deleted],
-            "reactions": [{"name": name, "symbol": emoji(name)} for name in message.reactions],
+            "reactions": [
+                {"name": name, "symbol": emoji(name), "count": len(people)}
+                for name, people in message.reactors.items()
+            ],
         }
 
     def _file(self, file: File) -> Json:

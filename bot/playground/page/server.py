@@ -1,4 +1,4 @@
-"""Serves the page on loopback, and turns what is done in it into acts in the stand-in."""
+"""Serves the page on loopback."""
 
 import asyncio
 import json
@@ -13,12 +13,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bot.playground.mailbox import Mailbox
+from bot.playground.page.acts import Acts
 from bot.playground.page.scene import INLINE_IMAGES, Scene
-from bot.playground.page.text import Text
-from bot.playground.slack import Json, Message, SlackStandIn, Unacknowledged, User, View
+from bot.playground.slack import Json, SlackStandIn, Unacknowledged
 
 UPLOAD_MEGABYTES = 200
-MESSAGE_CHARACTERS = 40_000
 _POLL_SECONDS = 20
 _STATIC = resources.files(__package__) / "static"
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -42,7 +41,6 @@ class Page:
         self.url = ""
         self._slack, self._mailbox, self._about, self._port = slack, mailbox, about, port
         self._token = secrets.token_urlsafe(24)
-        self._scene = Scene(slack, mailbox, self._token)
         self._assets = {file.name: file.read_text(encoding="utf-8") for file in _STATIC.iterdir()}
         self._version = 0
         self._changed = asyncio.Event()
@@ -57,7 +55,7 @@ class Page:
                 web.get("/static/{name}", self._asset, name="static"),
                 web.get("/api/scene", self._watch),
                 web.post("/api/say", self._say),
-                web.post("/api/{deed:click|submit|close|home}", self._interact),
+                web.post("/api/{act}", self._act),
                 web.get("/files/{file}", self._file),
                 web.get(r"/mail/{mail:\d+}/{attachment:\d+}", self._attachment),
             ]
@@ -114,51 +112,22 @@ class Page:
                 await asyncio.wait_for(self._changed.wait(), _POLL_SECONDS)
         people = [user for user in self._slack.users.values() if not user.bot_id]
         viewer = next((user for user in people if user.id == request.query.get("user")), people[0])
-        return web.json_response(self._scene.seen_by(viewer) | self._about | {"version": self._version})
+        with suppress(LookupError, ValueError, OSError):
+            viewer.tz = ZoneInfo(request.query["zone"]).key
+        scene = Scene(self._slack, self._mailbox, self._token, viewer).whole()
+        return web.json_response(scene | self._about | {"version": self._version})
 
     async def _say(self, request: web.Request) -> web.Response:
         form = await request.post()
-        user, channel = self._slack.users[str(form["user"])], self._slack.channels[str(form["channel"])]
-        text = str(form.get("text", "")).replace("\r\n", "\n").strip()
+        given = {name: value for name, value in form.items() if isinstance(value, str)}
         uploads = [field for field in form.getall("file", []) if isinstance(field, web.FileField)]
-        files = {upload.filename: await asyncio.to_thread(upload.file.read) for upload in uploads}
-        if not text and not files:
-            raise ValueError("Write something, or attach a file.")
-        if len(text) > MESSAGE_CHARACTERS:
-            raise ValueError(f"A message takes up to {MESSAGE_CHARACTERS:,} characters. Attach it as a file.")
-        with suppress(LookupError, ValueError, OSError):
-            user.tz = ZoneInfo(str(form["zone"])).key
-        thread = channel.messages[str(form["thread"])] if form.get("thread") else None
-        message = await self._slack.say(
-            user, channel, Text(self._slack).typed(text), thread=thread, files=files
-        )
-        addressed = channel.partner is not None or self._slack.bot.id in message.pings
-        return web.json_response({"ts": message.ts, "addressed": addressed})
+        files = [(upload.filename, await asyncio.to_thread(upload.file.read)) for upload in uploads]
+        return web.json_response(await Acts(self._slack, self._slack.users[given["user"]]).say(given, files))
 
-    async def _interact(self, request: web.Request) -> web.Response:
-        slack, given = self._slack, json.loads(await request.read())
-        user = slack.users[given["user"]]
-        match request.match_info["deed"]:
-            case "click":
-                if await slack.act(user, self._surface(user, given["on"]), given["action"]) != 200:
-                    raise Unacknowledged(f"{slack.bot.name} did not take that click. Try again.")
-            case "submit":
-                await slack.submit(user, given["values"])
-            case "close":
-                slack.close_modal(user)
-            case "home":
-                await slack.open_home(user)
+    async def _act(self, request: web.Request) -> web.Response:
+        given = json.loads(await request.read())
+        await Acts(self._slack, self._slack.users[given["user"]]).do(request.match_info["act"], given)
         return web.json_response({})
-
-    def _surface(self, user: User, name: str) -> Message | View:
-        """`name` is "home", "modal", or a message's channel and ts with a slash between."""
-        if name == "home":
-            return self._slack.homes[user.id]
-        if name == "modal":
-            return self._slack.modals[user.id][-1]
-        channel_id, _, ts = name.partition("/")
-        whispers = {message.ts: message for message in self._slack.ephemerals(user)}
-        return whispers.get(ts) or self._slack.channels[channel_id].messages[ts]
 
     async def _file(self, request: web.Request) -> web.Response:
         file = self._slack.files[request.match_info["file"]]

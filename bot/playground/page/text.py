@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -19,7 +19,9 @@ Node = str | list[Any]
 _DEEPEST = 40
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _SPECIAL = r"<(?P<token>[^<>\n]+)>|:(?P<emoji>[a-z0-9_+-]+):"
-_IN_MARKDOWN = re.compile(r"<(?P<token>[@#!][^<>\n]+)>|:(?P<emoji>[a-z0-9_+-]+):")
+_IN_MARKDOWN = re.compile(
+    r"<(?P<token>[@#!][^<>\n]+)>|(?P<url>https?://[^\s<>]*[\w/])|:(?P<emoji>[a-z0-9_+-]+):", re.ASCII
+)
 _IN_MRKDWN = re.compile(
     rf"`(?P<code>[^`\n]+)`|{_SPECIAL}"
     r"|(?<![\w*~])(?P<mark>[*_~])(?P<marked>(?!\s)(?:<[^<>\n]+>|[^<\n]){1,500}?)(?<!\s)(?P=mark)(?!\w)"
@@ -49,15 +51,15 @@ def emoji(name: str) -> str:
     return symbol if name in _EMOJI or unicodedata.category(symbol[0]) == "So" else f":{name}:"
 
 
-def date(seconds: float, template: str) -> str:
-    """In this machine's time zone, which is the viewer's too."""
-    moment = datetime.fromtimestamp(seconds, UTC).astimezone()
-    return re.sub(r"\{(\w+)\}", lambda part: moment.strftime(_DATE_FORMATS.get(part[1], "%b %d")), template)
-
-
 class Text:
-    def __init__(self, slack: SlackStandIn) -> None:
-        self._slack = slack
+    def __init__(self, slack: SlackStandIn, zone: tzinfo = UTC) -> None:
+        self._slack, self._zone = slack, zone
+
+    def date(self, seconds: float, template: str) -> str:
+        moment = datetime.fromtimestamp(seconds, self._zone)
+        return re.sub(
+            r"\{(\w+)\}", lambda part: moment.strftime(_DATE_FORMATS.get(part[1], "%b %d")), template
+        )
 
     def typed(self, text: str) -> str:
         """What Slack's composer makes of typing: escapes, with names and addresses as tokens."""
@@ -77,6 +79,15 @@ class Text:
             return f"<{match[0]}>" if match["url"] else tokens[match[0].lower()]
 
         return re.sub(pattern, tokenise, html.escape(text, quote=False), flags=re.IGNORECASE | re.ASCII)
+
+    def as_typed(self, text: str) -> str:
+        """The reverse of `typed`, for editing a message."""
+
+        def words(token: re.Match[str]) -> str:
+            target, _, label = token[1].partition("|")
+            return self._name(target[0], target[1:]) if target.startswith(("@", "#")) else label or target
+
+        return unescape(re.sub(r"<([^<>]+)>", words, text))
 
     def plain(self, text: str, *, with_emoji: bool = True) -> str:
         text = unescape(text)
@@ -102,7 +113,9 @@ class Text:
             for token in (block.children or []) if block.type == "inline" else [block]:
                 if token.hidden:
                     continue
-                if token.nesting == 0:
+                if token.type == "text" and parents[-1][:1] == ["a"] and len(parents) > 1:
+                    parents[-1].append(token.content)  # A link's label holds no other link.
+                elif token.nesting == 0:
                     parents[-1] += self._leaf(token)
                 elif token.nesting < 0:
                     parents.pop()
@@ -118,8 +131,9 @@ class Text:
         if url.startswith(self._slack.url):
             parts = urlsplit(url)
             if place := re.fullmatch(r"/archives/(\w+)(?:/p(\d+)(\d{6}))?", parts.path):
-                thread = parse_qs(parts.query).get("thread_ts", [place[2] and f"{place[2]}.{place[3]}"])[0]
-                return ["a", {"href": f"#{place[1]}/{thread or ''}"}, *label]
+                ts = f"{place[2]}.{place[3]}" if place[2] else ""
+                thread = parse_qs(parts.query).get("thread_ts", [ts])[0]
+                return ["a", {"href": f"#{place[1]}/{thread}/{ts}"}, *label]
         if re.match(r"https?://|mailto:", url, re.IGNORECASE):
             return [
                 "a",
@@ -129,8 +143,12 @@ class Text:
         return ["span", {}, *label]
 
     def mention(self, sign: str, target: str) -> Node:
+        tag, link = ("a", {"href": f"#{target}"}) if target in self._slack.channels else ("span", {})
+        return [tag, link | {"class": "mention"}, self._name(sign, target)]
+
+    def _name(self, sign: str, target: str) -> str:
         known = self._slack.channels.get(target) if sign == "#" else self._slack.users.get(target)
-        return ["span", {"class": "mention"}, sign + (known.name if known else target)]
+        return sign + (known.name if known else target)
 
     def _inline(self, text: str, pattern: re.Pattern[str] = _IN_MRKDWN) -> list[Node]:
         literal = unescape if pattern is _IN_MRKDWN else str
@@ -142,6 +160,8 @@ class Text:
                 nodes.append(self._token(match["token"]))
             elif match["emoji"]:
                 nodes.append(emoji(match["emoji"]))
+            elif pattern is _IN_MARKDOWN:
+                nodes.append(self.link(match["url"], match["url"]))
             elif match["code"]:
                 nodes.append(["code", {}, unescape(match["code"])])
             else:
@@ -152,7 +172,7 @@ class Text:
     def _token(self, token: str) -> Node:
         target, _, label = unescape(token).partition("|")
         if moment := re.fullmatch(r"!date\^(\d{1,10})\^([^^]+)(?:\^.*)?", target):
-            return date(int(moment[1]), moment[2])
+            return self.date(int(moment[1]), moment[2])
         if target.startswith(("@", "#")):
             return self.mention(target[0], target[1:])
         if re.fullmatch(r"!(here|channel|everyone|subteam\^\w+)", target):

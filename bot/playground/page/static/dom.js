@@ -1,5 +1,6 @@
 // A tree is text, or [tag, attributes, ...children]. Text only ever becomes a text node.
 // Elements are changed in place, so an update keeps the focus, the selection and what was typed.
+// An attribute whose name begins with a dot sets a property.
 
 export function patch(parent, trees) {
   const wanted = trees.filter(Boolean);
@@ -43,8 +44,16 @@ function update(node, tree) {
     const text = value === true ? "" : String(value);
     // A handler that happened to return false would cancel its event.
     if (name.startsWith("on")) node[name] = (event) => void value(event);
+    else if (name.startsWith(".")) node[name.slice(1)] !== value && (node[name.slice(1)] = value);
     else if (value === false || value == null) node.removeAttribute(name);
     else if (node.getAttribute(name) !== text) node.setAttribute(name, text);
   }
   patch(node, children);
+}
+
+// Scrolls to the matching elements, and says whether there were any to be seen.
+export function reveal(selector) {
+  const visible = [...document.querySelectorAll(selector)].filter((element) => element.offsetParent);
+  for (const element of visible) element.scrollIntoView({ block: "nearest" });
+  return visible.length > 0;
 }

@@ -1,7 +1,9 @@
 // Messages, files and mail.
 
 import { focusComposer } from "./composer.js";
-import { go, person, store } from "./store.js";
+import { editor, menu, menuButton } from "./menu.js";
+import { showPicture } from "./modal.js";
+import { go, person, place, store } from "./store.js";
 
 export function avatar(user) {
   if (user.role === "app") return ["img", { class: "avatar", src: "/static/icon.svg", alt: "" }];
@@ -12,21 +14,31 @@ export function avatar(user) {
 
 export function message(channel, item, { inThread }) {
   const author = person(item.user);
-  const reaction = ({ name, symbol }) => ["span", { class: "reaction", title: `:${name}:` }, `${symbol} 1`];
-  const open = !inThread && location.hash.endsWith(item.ts);
-  const classes = ["message", item.private && "private", open && "open", item.buttons.includes("Approve") && "asks"];
+  const { root, target } = place();
+  const on = `${channel.id}/${item.ts}`;
+  const id = `${inThread ? "thread" : "channel"}/${on}`;
+  const reaction = ({ name, symbol, count }) => ["span", { class: "reaction", title: `:${name}:` }, `${symbol} ${count}`];
+  const classes = [
+    "message",
+    item.private && "private",
+    item.buttons.includes("Approve") && "asks",
+    (inThread ? item.ts === target : item === root) && "open",
+  ];
   return [
-    "article", { key: item.ts, class: classes.filter(Boolean).join(" "), "data-on": `${channel.id}/${item.ts}` },
+    "article", { key: item.ts, class: classes.filter(Boolean).join(" "), "data-on": on, "aria-busy": item.streaming && "true" },
     avatar(author),
     ["div", { class: "content" },
-      ["header", {},
+      ["header", { key: "header" },
         ["b", {}, author.name],
         ["app", "guest"].includes(author.role) && ["span", { class: "tag" }, author.role],
         time(item.ts),
+        item.edited && !item.deleted && ["span", { class: "aside" }, "(edited)"],
         item.private && ["span", { class: "aside" }, "Only visible to you"],
+        !item.private && !item.deleted && menuButton(id),
       ],
-      ["div", { class: "blocks" }, ...item.body],
-      item.files.length > 0 && ["div", { class: "files" }, ...item.files.map(file)],
+      menu(id, channel, item),
+      editor(id, channel, item) || ["div", { key: "body", class: "blocks" }, ...item.body],
+      item.files.length > 0 && ["div", { key: "files", class: "files" }, ...item.files.map(file)],
       ["footer", { key: "footer" },
         ...item.reactions.map(reaction),
         !inThread && !item.private && threadLink(channel, item),
@@ -54,12 +66,11 @@ function threadLink(channel, root) {
 }
 
 function file({ name, size, url, image }) {
-  const link = { href: url, download: name };
-  if (image) return ["a", { ...link, class: "picture" }, ["img", { src: url, alt: name }]];
+  if (image) return ["button", { class: "picture", title: "Enlarge", onclick: () => showPicture({ name, url }) }, ["img", { src: url, alt: name }]];
   const kind = name.includes(".") ? name.split(".").at(-1).slice(0, 4) : "file";
   const amount = size < 1e3 ? `${size} bytes` : size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
   return [
-    "a", { ...link, class: "file" },
+    "a", { href: url, download: name, class: "file" },
     ["span", { class: "kind", "aria-hidden": "true" }, kind],
     ["span", {}, ["b", {}, name], ["small", {}, amount]],
   ];
@@ -67,5 +78,6 @@ function file({ name, size, url, image }) {
 
 function time(ts) {
   const moment = new Date(ts * 1000);
-  return ["time", { datetime: moment.toISOString() }, moment.toLocaleTimeString([], { timeStyle: "short" })];
+  const dateStyle = moment.toDateString() === new Date().toDateString() ? undefined : "medium";
+  return ["time", { datetime: moment.toISOString() }, moment.toLocaleString([], { dateStyle, timeStyle: "short" })];
 }

@@ -1,7 +1,7 @@
 // The guide that stands at the top of the channel when no model is connected.
 
 import { fill } from "./composer.js";
-import { become, go, person, store } from "./store.js";
+import { become, go, person, store, unread } from "./store.js";
 
 export function tour(channel) {
   const { tour: script, bot, mails, users } = store.scene;
@@ -50,7 +50,7 @@ export function tour(channel) {
     {
       title: "Read the email",
       text: "It went to a mailbox on this machine.",
-      done: mailed && store.read.mailbox >= mails.length,
+      done: mailed && !unread("mailbox", mails).length,
       buttons: [button("Open the mailbox", () => go("mailbox"))],
     },
     {

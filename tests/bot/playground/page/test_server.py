@@ -33,7 +33,7 @@ async def scene(http, user="U0MEMBER", **query):
 
 
 def saying(text, **files):
-    form = aiohttp.FormData({"user": "U0MEMBER", "channel": "C0GENERAL", "text": text, "zone": "Asia/Tokyo"})
+    form = aiohttp.FormData({"user": "U0MEMBER", "channel": "C0GENERAL", "text": text})
     for extension, data in files.items():
         form.add_field("file", data, filename=f"upload.{extension}")
     return form
@@ -61,7 +61,7 @@ async def test_other_sites_cannot_frame_the_page_or_get_its_token(http):
 
 
 async def test_a_waiting_page_hears_of_a_new_message(slack, http):
-    waiting = asyncio.create_task(scene(http, version=(await scene(http))["version"]))
+    waiting = asyncio.create_task(scene(http, version=(await scene(http, zone="Asia/Tokyo"))["version"]))
     await http.post("/api/say", data=saying("Hello"))
     [message] = (await waiting)["channels"][0]["messages"]
     assert message["body"] == [["div", {"class": "words"}, "Hello"]]
@@ -86,6 +86,24 @@ async def test_whispers_and_direct_messages_are_shown_to_one_person(http, client
     await client.chat_postMessage(channel="U0GUEST", text="Direct")
     guest, member = str(await scene(http, "U0GUEST")), str(await scene(http))
     assert [(word in guest, word in member) for word in ("Whisper", "Direct")] == [(True, False)] * 2
+
+
+async def test_a_private_channel_is_for_its_members_and_a_message_for_its_author(slack, http):
+    admin = slack.users["U0ADMIN"]
+    private = slack.add_channel("secret", private=True, members=[admin])
+    public = slack.add_channel("open", members=[admin])
+    for user, expected in (
+        ("U0ADMIN", {private.id, public.id}),
+        ("U0MEMBER", {public.id}),
+        ("U0GUEST", set()),
+    ):
+        listed = {channel["id"] for channel in (await scene(http, user))["channels"]}
+        assert listed & {private.id, public.id} == expected
+    refused = await http.post("/api/say", data={"user": "U0MEMBER", "channel": private.id, "text": "Hi"})
+    assert "not in that channel" in await refused.text()
+    message = await slack.say(admin, public, "Mine")
+    refused = await http.post("/api/delete", json={"user": "U0MEMBER", "on": f"{public.id}/{message.ts}"})
+    assert "only your own" in await refused.text()
 
 
 async def test_mail_is_shown_with_its_attachments(http, mailbox):

@@ -34,12 +34,12 @@ def words(nodes):
         ("&gt; a\n&gt; b\nc", [["blockquote", {}, "a\nb"], "c"]),
         (":eyes: :+1: :no_such: 10:30:00", ["👀", " ", "👍", " ", ":no_such:", " 10", ":30:", "00"]),
         (f"{ADA}", [["span", {"class": "mention"}, "@Sample Ada"]]),
-        (f"{GENERAL}", [["span", {"class": "mention"}, "#general"]]),
+        (f"{GENERAL}", [["a", {"href": f"#{GENERAL.id}", "class": "mention"}, "#general"]]),
         ("<!date^1000036800^{date_num}|then>", ["2001-09-09"]),
         ("<javascript:alert(1)|here>", [["span", {}, "here"]]),
         (
             f"<{SLACK.url}archives/C1/p2000002?thread_ts=1.000001&amp;cid=C1|card>",
-            [["a", {"href": "#C1/1.000001"}, "card"]],
+            [["a", {"href": "#C1/1.000001/2.000002"}, "card"]],
         ),
     ],
 )
@@ -63,6 +63,11 @@ def test_typing_becomes_slack_markup():
         f"{SLACK.bot} ask {ADA} in {GENERAL} &lt;!here&gt; <mailto:a@example.com|a@example.com> "
         "<https://example.com/?a&amp;b>."
     )
+
+
+def test_a_message_is_edited_as_it_was_typed():
+    typed = "@Tower ask @Sample Ada in #general <!here> & a@example.com https://example.com/?a&b."
+    assert TEXT.as_typed(TEXT.typed(typed)) == typed
 
 
 @given(st.text("ab <>&;@#!/|ltg"))
