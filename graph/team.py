@@ -25,6 +25,7 @@ from graph.run.first_release import released_transcripts
 from graph.run.summarizer import summarize
 from graph.run.transcript import conclusion
 from graph.thread.files import ThreadFiles
+from graph.thread.links import ThreadLinks
 from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.postgres import Pool
@@ -69,7 +70,8 @@ class Team:
         role = self._role(turn.channel)
         root, files = self.roots[role.name], ThreadFiles(self._pool, turn.thread_id)
         notes, memories = ThreadNotes(self._pool, turn.thread_id), Memories(self._store, turn)
-        run = RunContext(turn, host, self._config, self._toolbox, files, notes, memories)
+        links = ThreadLinks(self._pool, turn.thread_id) if self._config.web else None
+        run = RunContext(turn, host, self._config, self._toolbox, files, notes, memories, links)
         agent = AgentContext(run, root.name, root.model)
         config: RunnableConfig = {"configurable": {"thread_id": turn.checkpoint_thread, "asker": turn.asker}}
         start = await self._start(agent, checkpointer, config)

@@ -21,7 +21,7 @@ def init() -> None:
     if os.path.lexists(config):
         typer.echo(f"Kept {config}, which exists already.")
     else:
-        write_config(config)
+        write_config(config, with_web=_wants_links())
         typer.echo(f"Wrote {config}.")
     typer.echo("Next: threadtower doctor")
 
@@ -37,6 +37,15 @@ def _interview() -> dict[str, str]:
     values |= _ask("OPENAI_API_KEY", "Model's API key")
     values |= _ask("TOWER_MODEL", "Model's name (Enter for the default)", secret=False)
     return values
+
+
+def _wants_links() -> bool:
+    try:
+        return typer.confirm("May the bot read public web pages whose links people paste?")
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise
+        return False  # A script that pipes in its answers may have none for this question.
 
 
 def _ask(name: str, question: str, *, secret: bool = True) -> dict[str, str]:

@@ -42,8 +42,11 @@ from bot.runtime.settings import Settings, check_for_serving, reveal
 from bot.service.web import WebFront
 from bot.slack.client import identify, open_slack
 from bot.slack.directory import Directory
+from bot.workspace.knowledge.index import KnowledgeIndex
+from bot.workspace.knowledge.tool import knowledge_tools
 from graph.config.schema import Config
 from graph.team import open_team
+from graph.tools.web import web_tools
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +79,9 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         queue_pool = await start(open_pool(url, size=_QUEUE_CONNECTIONS))
         scheduler = Scheduler(pool, config, directory, identity.workspace, clock)
         routines = Routines(intake_pool, config, directory, scheduler)
-        team = await start(open_team(config, environment, pool, RoutineTools(routines).all()))
+        knowledge = KnowledgeIndex(pool, {name: source.path for name, source in config.knowledge.items()})
+        tools = [*RoutineTools(routines).all(), *knowledge_tools(config, knowledge), *web_tools(config)]
+        team = await start(open_team(config, environment, pool, tools))
 
         decisions = Decisions(intake_pool, config, directory, team)
         controls = Controls(intake_pool, config, directory, decisions)
@@ -125,6 +130,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
                 repeat(seldom_when_idle(keep_deadlines), every=1),
                 repeat(seldom_when_idle(home.follow), every=1),
                 repeat(scheduler.keep_schedules, every=IDLE_POLL_SECONDS, or_when=clock.alarm),
+                knowledge.follow_changes(),
                 repeat(tidy_up, every=10 * 60),
                 repeat(reader.catch_up, every=_CATCH_UP_SECONDS, or_when=reader.suspects_a_gap),
             )

@@ -13,6 +13,7 @@ from bot.database.pool import behind_pooler, connect, database
 from bot.runtime.settings import Settings, load_settings
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
+from bot.workspace.knowledge.files import check_source
 from graph.config.loading import DEFAULT_PATH, load_config
 from graph.config.roster import build_roster
 from graph.config.schema import Config, DatabaseConfig
@@ -21,6 +22,7 @@ from graph.text.secrets import redact
 from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
 from graph.tools.python import sandbox_in_force
+from graph.tools.skills.folder import read_skills
 from graph.tools.toolbox import Toolbox, open_toolbox
 
 Check = Callable[[], Awaitable[str]]
@@ -80,6 +82,10 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("Config", True, _describe(config, settings))
         for name, source in config.databases.items():
             yield await _run("Data", partial(_check_data, name, source))
+        for name, folder in config.knowledge.items():
+            yield await _run("Knowledge", partial(_check_knowledge, name, folder.path))
+        if config.skills:
+            yield await _run("Skills", partial(_check_skills, config.skills.path))
         for name in config.mcp:
             yield await _run("MCP", partial(_check_mcp, toolbox, name))
     for model in distinct_models(config, settings.for_team()):
@@ -156,6 +162,22 @@ async def _check_data(name: str, source: DatabaseConfig) -> str:
                     f"put a role in {source.url_env} that has only the tables it needs."
                 )
     return f"the database {name} answers, and its role is no superuser"
+
+
+async def _check_knowledge(name: str, folder: Path) -> str:
+    readable, problems = await check_source(name, folder)
+    return _unless(problems, f"{name} has {readable:,} readable files")
+
+
+async def _check_skills(folder: Path) -> str:
+    skills, problems = await asyncio.to_thread(read_skills, folder)
+    return _unless(problems, ", ".join(skills) or "none were found")
+
+
+def _unless(problems: list[str], finding: str) -> str:
+    if problems:
+        raise Caution(" ".join([f"{finding}.", *problems]))
+    return finding
 
 
 async def _check_mcp(toolbox: Toolbox, name: str) -> str:

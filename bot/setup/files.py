@@ -24,8 +24,9 @@ def write_env(path: Path, values: Mapping[str, str]) -> None:
     _create(path, "# Secrets: keep this file out of version control.\n" + "".join(lines) + _OPTIONAL, 0o600)
 
 
-def write_config(path: Path) -> None:
-    _create(path, (resources.files("bot.setup") / "tower.example.toml").read_text(encoding="utf-8"), 0o644)
+def write_config(path: Path, *, with_web: bool = False) -> None:
+    text = (resources.files("bot.setup") / "tower.example.toml").read_text(encoding="utf-8")
+    _create(path, text.replace("# [web]\n# ", "[web]\n") if with_web else text, 0o644)
 
 
 def _quoted(value: str) -> str:

@@ -22,9 +22,8 @@ def specialist_graph(role: AgentRole, model: Model, toolbox: Toolbox) -> MemberG
     """Tools of MCP servers come and go, so the middleware supplies those call by call."""
 
     async def tools_of(agent: AgentContext) -> list[Tool]:
-        return with_ask_person(
-            agent.run, [*await held_tools(agent.run, role.tools), READ_NOTE, SEARCH_HISTORY]
-        )
+        held = await held_tools(agent.run, role.tools)
+        return with_ask_person(agent.run, [*held, READ_NOTE, SEARCH_HISTORY, *toolbox.skills.tools])
 
     graph = create_agent(
         model.chat,

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from graph.agents import json_routing
 from graph.agents.handover import Handover, fill_in_notes
 from graph.config.roster import Role, TeamRole
+from graph.config.sources import knowledge_for
 from graph.middleware.budget import as_conclusion, next_messages
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
@@ -75,6 +76,7 @@ class Supervisor:
 
     async def usable_tools(self, agent: AgentContext) -> list[Tool]:
         run, tools = agent.run, [SEARCH_HISTORY, READ_NOTE]
+        tools += run.toolbox.skills.tools * (self._role.model.routing != "json")
         if self._role.model.routing != "json" and ASK_PERSON not in self._members:
             tools = with_ask_person(run, tools)
         if not agent.is_root:
@@ -207,11 +209,9 @@ def _sources(run: RunContext) -> list[Quote]:
     """So that the supervisor knows which questions its members can look up."""
     lines = [f"{name} (a database) {source.description}" for name, source in run.config.databases.items()]
     lines += [f"{name} (an outside service)" for name in run.config.mcp]
-    return (
-        [material("sources that members can use", "\n".join(lines))]
-        if lines and run.turn.private_tools
-        else []
-    )
+    lines = lines if run.turn.private_tools else []
+    lines += [f"{name} (documents) {about}" for name, about in knowledge_for(run.config, run.turn).items()]
+    return [material("sources that members can use", "\n".join(lines))] if lines else []
 
 
 def _introduce(member: Role) -> str:

@@ -203,6 +203,32 @@ class WatchConfig(Section):
     """The most runs on bots' messages since a person last wrote in the channel."""
 
 
+def _place(value: str) -> str:
+    if not re.fullmatch("dms|[CG][A-Z0-9_]+", value):
+        raise ValueError('this is not a channel id, such as C0456ABCD, or "dms"')
+    return value
+
+
+class KnowledgeConfig(Section):
+    path: ConfigPath
+    description: str = ""
+    channels: tuple[Annotated[str, AfterValidator(_place)], ...] | None = None
+
+
+class SkillsConfig(Section):
+    path: ConfigPath
+
+
+def _host(name: str) -> str:
+    if "/" in name or name.count(":") == 1:
+        raise ValueError('write only the name of a host, such as "wiki.example.com" or "*"')
+    return name.lower()
+
+
+class WebConfig(Section):
+    hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ("*",)
+
+
 class AccessConfig(Section):
     channels: tuple[str, ...] | None = None
     """Channel ids, and "dms" for direct messages. Unset: everywhere."""
@@ -242,6 +268,9 @@ class Config(Section):
     agents: dict[str, AgentConfig] = {}
     mcp: dict[str, McpConfig] = {}
     databases: dict[str, DatabaseConfig] = {}
+    knowledge: dict[str, KnowledgeConfig] = {}
+    skills: SkillsConfig | None = None
+    web: WebConfig | None = None
     approvals: dict[str, ApprovalRule] = {}
     email: EmailConfig = EmailConfig()
     channels: dict[str, ChannelConfig] = {}

@@ -71,7 +71,7 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         if role.model.routing != "json":
             has_history = bool(run.background["thread"]["conversation"])
             tools += [READ_NOTE] * (has_history or bool(notes)) + [SEARCH_HISTORY] * has_history
-            tools = with_ask_person(run, tools)
+            tools = with_ask_person(run, [*tools, *run.toolbox.skills.tools])
         instructions = prompt("specialist").format(
             name=role.name,
             instructions=(role.prompt or role.description).strip(),

@@ -99,6 +99,7 @@ async def tool_context(
                 asker=run.turn.asker,
                 ask_model=ask_model,
                 turn=run.turn,
+                links=run.links,
                 ask=lambda question: on_behalf(ask(question)),
             )
     finally:

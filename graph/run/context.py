@@ -16,6 +16,7 @@ from graph.models.chat import Model
 from graph.run.branches import Branches
 from graph.text.framing import Quote, quote
 from graph.thread.files import ThreadFiles
+from graph.thread.links import ThreadLinks
 from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
@@ -46,6 +47,7 @@ class RunContext:
     files: ThreadFiles
     notes: ThreadNotes
     memories: Memories
+    links: ThreadLinks | None = None
     background: Background = field(init=False)
     deadline: float = field(init=False)
     carried: dict[str, list[AnyMessage]] = field(default_factory=dict)

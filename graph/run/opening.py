@@ -39,8 +39,9 @@ async def write_opening(
         quotes = [*listing, *extra, *in_full, *recent, *agent.handed, *waiting, run.request()]
         quotes.append(quote("task", agent.task))
     is_limited = not turn.private_tools and run.toolbox.has_private_tools
+    skills = run.toolbox.skills.catalogue if tools and run.toolbox.skills.tools else ""
     return {
-        "system": paragraphs(instructions, turn.setting, run.config.channel(turn.channel).prompt),
+        "system": paragraphs(instructions, skills, turn.setting, run.config.channel(turn.channel).prompt),
         "opening": [*run.background["memories"], *quotes],
         "closing": paragraphs(
             prompt("private_tools_off") if is_limited else "", prompt("side_turn") if waiting else ""

@@ -6,6 +6,7 @@ from typing import Any
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
+from graph.thread.links import ThreadLinks
 from graph.turn import NOBODY, Arguments, Asker, Preview, Question, Reply, Turn
 
 
@@ -36,6 +37,13 @@ class ToolContext:
     ask: Callable[[Question], Awaitable[Reply]] = field(default=_nobody_to_ask, kw_only=True)
     """Put up a card and wait for the reply. If the run pauses meanwhile, the tool is later called again from
     its start, and the same question gets its reply at once. An approved call waits without pausing."""
+    links: ThreadLinks | None = field(default=None, kw_only=True)
+    """The addresses that `read_url` may fetch. None without `[web]`."""
+
+    async def note_links(self, source_text: str, file: StoredFile | None = None) -> None:
+        """Let `read_url` follow the addresses in a text, which must hold nothing that a model wrote."""
+        if self.links:
+            await self.links.note(source_text, file)
 
 
 Desk = ToolContext

@@ -19,6 +19,7 @@ from graph.tools.email import email_tools
 from graph.tools.mcp import McpServers
 from graph.tools.own.imported import import_tool
 from graph.tools.python import python_tools
+from graph.tools.skills import Skills
 from graph.tools.tables import table_tools
 from graph.tools.tool import Tool
 
@@ -30,6 +31,7 @@ class Toolbox:
         self, config: Config, environment: Environment, servers: McpServers, host_tools: Sequence[Tool] = ()
     ) -> None:
         self.servers = servers
+        self.skills = Skills(config)
         self._server_names = tuple(config.mcp)
         self._imported = {reference: import_tool(reference) for reference in python_references(config)}
         self._local = [

@@ -28,6 +28,7 @@ class Sizes:
     endurance: int = 10_000
     large_file_mb: int = 95
     flood: int = 24
+    documents: int = 2_000
     routines: int = 1_000
 
 
@@ -40,6 +41,7 @@ SMALL = Sizes(
     burst=20,
     rounds=1,
     endurance=100,
+    documents=50,
     large_file_mb=10,
     flood=9,
     routines=50,

@@ -40,6 +40,12 @@ class _Excerpt:
     text: str
     gap: str
     pages_for_task: list[str] | None = None
+    is_search: bool = False
+
+    @property
+    def source_text(self) -> str:
+        """The results of a search are left out, as they repeat the model's query."""
+        return "" if self.is_search else "\n".join(self.pages_for_task or [self.text])
 
 
 async def load_document(path: Path, name: str) -> Document:
@@ -66,6 +72,7 @@ def read_tool(cache_dir: Path) -> Tool:
         found = await run_isolated(_look_up, parsed, arguments, what=what, caps=_LOOK_UP)
         if found.gap:
             await desk.tell(f"document-gap:{file.id}", found.gap)
+        await desk.note_links(found.source_text, file)
         if not found.pages_for_task:
             return found.text
         return f"{found.text}\n\n{await read_in_pieces(desk, arguments['task'], found.pages_for_task)}"
@@ -98,5 +105,5 @@ def _look_up(parsed: Path, arguments: Arguments) -> _Excerpt:
             scope = f"Findings from reading all of pages {first} to {first + len(pages) - 1}:"
             return _Excerpt(f"{document.heading} {scope}", document.gap, pages)
     elif query := (arguments.get("search") or "").strip():
-        return _Excerpt(search(document, query, first, last), document.gap)
+        return _Excerpt(search(document, query, first, last), document.gap, is_search=True)
     return _Excerpt(document.read_from(first, last), document.gap)

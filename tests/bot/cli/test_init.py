@@ -78,6 +78,12 @@ def test_the_config_is_the_default_and_its_examples_are_valid(environ):
     assert load_config(path).approvals["execute_sql"].quorum == 2
 
 
+def test_links_are_read_if_that_is_wanted(environ):
+    init("xoxb-1", "xapp-1", "", "sk-1", "", "y")
+
+    assert load_config(Path("tower.toml")).web.hosts == ("*",)
+
+
 def test_an_empty_answer_is_written_as_a_comment(environ):
     init("xoxb-1", "xapp-1", "", "sk-1", "")
 

@@ -1,0 +1,1 @@
+"""What the bot can read outside a thread: Slack's channels, and the company's documents."""

@@ -1,0 +1,1 @@
+"""Folders of company documents, indexed in Postgres and searched by passage."""
