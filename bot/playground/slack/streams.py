@@ -106,7 +106,7 @@ def _text_in(given: Json) -> tuple[str, str]:
     match structure(given, "chunks", "invalid_chunks"), given.get("markdown_text"):
         case None, None:
             return "", ""
-        case None, text:
+        case None, str(text):
             form = "markdown_text"
         case list(chunks), None if all(_is_text(chunk) for chunk in chunks):
             form, text = "chunks", "".join(chunk["text"] for chunk in chunks)

@@ -36,6 +36,7 @@ async def cached_path(cache_dir: Path, files: ThreadFiles, file: StoredFile) -> 
         return path
     partial = path.with_name(uuid.uuid4().hex)
     try:
+        partial.touch(0o600)
         await files.copy_to(file, partial)
         with suppress(FileExistsError):
             await asyncio.to_thread(os.link, partial, path)

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -46,6 +47,8 @@ _workers = FairShare(MAX_WORKERS)
 _heavy_calls = FairShare(MAX_HEAVY_CALLS)
 _brisk_calls = FairShare(_WARM_WORKERS)
 _idle: list["_Worker"] = []
+# Linux kills a worker when the thread that started it ends, so this thread lasts as long as the bot.
+_starter = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ async def run_isolated(
     ):
         if not caps.heavy:
             await brisk.enter_async_context(_brisk_calls.slot())
-        worker = _warm_worker() or await asyncio.to_thread(_Worker)
+        worker = _warm_worker() or await asyncio.wrap_future(_starter.submit(_Worker))
         try:
             outcome, value = await worker.call(request, what, caps, when_slow=brisk.aclose)
         except BaseException:

@@ -67,7 +67,7 @@ async def test_socket_mode_serves_no_event_route(world):
 async def test_bolts_own_payloads_are_acknowledged(world, over_http, caplog):
     world.over_http = over_http
     paths = sorted((DATA / "slack-bolt-payloads").glob("*.json"))
-    async with world.bot():
+    async with world.bot('model = "scripted"'):
         for path in paths:
             text = path.read_text().replace("https://files.slack.com/", world.slack.url)
             assert await world.slack.deliver(json.loads(text)) == 200, path.name
