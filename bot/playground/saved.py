@@ -118,7 +118,7 @@ def _saved_message(message: Message) -> Json:
 
 def _restore_message(slack: SlackStandIn, fields: Json) -> None:
     channel = slack.channels[fields["channel"]]
-    references = {
+    references: Json = {
         "channel": channel,
         "author": slack.users[fields["author"]],
         "files": [slack.files[file_id] for file_id in fields["files"]],

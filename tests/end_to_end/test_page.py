@@ -181,7 +181,7 @@ async def test_on_a_phone_forms_links_private_messages_and_pictures_are_within_r
     await expect(modal.locator("label.over")).to_have_attribute("data-count", "3001 of 3000 characters")
     await modal.get_by_label("Count").fill("10")
     await button(modal, "Save").click()
-    problems = ["Note takes 0 to 3000", "Select is required", "Boxes is", "Count must be at most 9", "Day is"]
+    problems = ["Note takes 1 to 3000", "Select is required", "Boxes is", "Count must be at most 9", "Day is"]
     await expect(modal.get_by_role("alert")).to_contain_text(problems)
     await expect(modal.get_by_role("alert").first).to_be_in_viewport()
     for label, value in {"Note": "Soon", "Count": "3", "Day": "2027-01-31"}.items():

@@ -16,12 +16,13 @@ _CHOICES = {"radio_buttons": "radio", "checkboxes": "checkbox", "multi_static_se
 def field(block: Json, error: str | None, words: Words) -> Node:
     element = block["element"]
     attributes = {"name": block["block_id"], "aria-invalid": error and "true"}
-    caption = [*words(block["label"]), ["small", {}, " (optional)" if block.get("optional") else ""]]
+    caption: list[Node] = [*words(block["label"]), ["small", {}, " (optional)" if block.get("optional") else ""]]
+    labelled: Node
     if element["type"] in _CHOICES:
         labelled = ["fieldset", {}, ["legend", {}, *caption], *_choices(element, attributes, words)]
     else:
         labelled = ["label", {}, ["span", {}, *caption], _control(element, attributes, words)]
-    notes = [["small", {}, *words(block["hint"])]] if "hint" in block else []
+    notes: list[Node] = [["small", {}, *words(block["hint"])]] if "hint" in block else []
     notes += [["p", {"class": "error", "role": "alert"}, error]] if error else []
     return ["div", {"key": block["block_id"], "class": "input"}, labelled, *notes]
 

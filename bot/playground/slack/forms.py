@@ -52,7 +52,7 @@ def _entry(element: Json, value: Value | None) -> Json:
         case _:
             least, most = element.get("min_length", 0), element.get("max_length", TEXT_CHARS)
             if text and not least <= length(text) <= most:
-                raise ValueError(f"takes {least} to {most} characters")
+                raise ValueError(f"takes {least or 1} to {most} characters")
             entry = {"value": text or None}
     return {"type": element["type"], **entry}
 

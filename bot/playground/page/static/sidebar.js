@@ -19,7 +19,7 @@ export function sidebar(here) {
   const conversation = (channel) =>
     channel.direct
       ? link(channel.id, "@", channel.name, channel.messages.filter(({ user }) => user !== me))
-      : link(channel.id, channel.private ? "🔒\uFE0E" : "#", channel.name);
+      : link(channel.id, "#", ["span", {}, channel.name, channel.private && ["small", {}, " private"]]);
   const choice = (user) => [
     "label", { key: user.id, title: user.id },
     ["input", { type: "radio", name: "user", class: "unseen", ".checked": user.id === store.user, onchange: () => become(user.id) }],
