@@ -16,7 +16,10 @@ _CHOICES = {"radio_buttons": "radio", "checkboxes": "checkbox", "multi_static_se
 def field(block: Json, error: str | None, words: Words) -> Node:
     element = block["element"]
     attributes = {"name": block["block_id"], "aria-invalid": error and "true"}
-    caption: list[Node] = [*words(block["label"]), ["small", {}, " (optional)" if block.get("optional") else ""]]
+    caption: list[Node] = [
+        *words(block["label"]),
+        ["small", {}, " (optional)" if block.get("optional") else ""],
+    ]
     labelled: Node
     if element["type"] in _CHOICES:
         labelled = ["fieldset", {}, ["legend", {}, *caption], *_choices(element, attributes, words)]
