@@ -81,11 +81,11 @@ StepState = Literal["working", "waiting", "done", "failed", "declined"]
 
 @dataclass(frozen=True)
 class Step:
-    """A hand-over or a tool call. It is reported again, under the same id, when its state changes."""
+    """A hand-over, a tool call or a message that steered the run. A change of state is reported again."""
 
     id: str
     parent_id: str | None
-    kind: Literal["delegation", "tool"]
+    kind: Literal["delegation", "tool", "message"]
     name: str
     """The member that was handed work, or the tool."""
     detail: str
@@ -176,6 +176,16 @@ Follow = Callable[[Callable[[], str] | None], None]
 
 It is given a function that returns what is safe to show so far, or None to take that text back.
 """
+
+
+class Steering(Protocol):
+    """A host that has such a `steering` among its hooks lets the asker add to the request during the turn."""
+
+    taken: dict[str, str]
+    """The messages so far, oldest first, by an id that stays the same when the turn is taken again."""
+
+    async def take(self) -> None:
+        """Asked before each model call. Whatever it adds to `taken` is this turn's to answer."""
 
 
 class RunHooks(Protocol):

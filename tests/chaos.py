@@ -72,8 +72,12 @@ class Chaos:
         if self.model_faults:
             return self.model_faults.pop()
         await asyncio.sleep(0.1)
-        tokens = TOKEN.findall(call.request)
-        mails = re.findall(r"email (m\d+)", call.request)
+        # A message that steers the run comes as a further request.
+        asked = " ".join(
+            re.findall(r"^<request[^\n]*\n(.*?)\n</request>", call.text, re.DOTALL | re.MULTILINE)
+        )
+        tokens = TOKEN.findall(asked)
+        mails = re.findall(r"email (m\d+)", asked)
         if call.agent == "main" and "Fine." not in "".join(call.results):
             if mails or int(tokens[0][1:]) % 2:
                 return model.delegate("doc_agent" if mails else "data_agent")

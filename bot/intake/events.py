@@ -21,12 +21,16 @@ def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
         else:
             await inbox.delete(channel, ts, root, has_replies=has_replies)
 
-    async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any]) -> None:
+    async def on_change(channel: str, after: dict[str, Any], before: dict[str, Any], at: str) -> None:
         if after.get("subtype") == "tombstone":  # a deleted first message whose replies remain
             await on_deletion(channel, after["ts"], before, has_replies=True)
-        elif (message := parse_message(after, channel, identity)) and message.edited_ts:
+        elif message := parse_message(after, channel, identity):
             earlier = parse_message(before, channel, identity)
-            await inbox.receive(replace(message, had_mention=bool(earlier and earlier.mentions_us)))
+            if message.edited_ts:
+                await inbox.receive(replace(message, had_mention=bool(earlier and earlier.mentions_us)))
+            # A link's preview and an app's new text are not marked as edits.
+            if earlier != message and (not earlier or earlier.edited_ts == message.edited_ts):
+                await inbox.note_change(message, at)
 
     @app.event("message")
     @app.event("app_mention")
@@ -35,7 +39,7 @@ def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:
         if event.get("subtype") == "message_deleted":
             await on_deletion(channel, event["deleted_ts"], before, has_replies=False)
         elif event.get("subtype") == "message_changed":
-            await on_change(channel, event["message"], before)
+            await on_change(channel, event["message"], before, event["ts"])
         # An edit fires `app_mention` again, but only `message_changed` says whether the mention is new.
         elif (message := parse_message(event, channel, identity)) and not message.edited_ts:
             await inbox.receive(message)

@@ -12,36 +12,37 @@ from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.delivery.outbox import drop_unposted, refresh, send_once
 from bot.delivery.roots import stored_thread
+from bot.intake.addressing import (
+    MOST_APP_REQUESTS,
+    has_too_many_app_requests,
+    is_follow_up,
+    stops_own_request,
+)
 from bot.intake.attachments import erase_attachments, erase_file
 from bot.intake.erased_threads import was_erased
 from bot.intake.messages import Message
 from bot.intake.priority import Priority
-from bot.notices import Acknowledgement
+from bot.notices import Acknowledgement, Ephemeral
 from bot.queue.jobs import wake
 from bot.slack.access import serves_channel
-from bot.slack.client import Identity
+from bot.slack.client import Identity, SlackError
+from bot.slack.directory import SYSTEM_USERS, Directory
 from bot.slack.thread_ids import ThreadKey, is_direct
 from graph.config.schema import Config
 from graph.thread.postgres import Connection, Pool
 
 _INSERT = """
-    INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us)
+    INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us, is_via_app)
     VALUES (%(thread_id)s, %(ts)s, %(author)s, %(bot_name)s, %(text)s, %(files)s, %(edited_ts)s, %(state)s,
-            %(state)s <> 'heard')
+            %(state)s <> 'heard', %(is_via_app)s)
     ON CONFLICT (workspace, channel, ts)
 """
-# Two bots that answer each other would never stop.
-_MOST_BOT_REQUESTS = 10
-_BOT_REQUESTS_SINCE_A_PERSON = """
-    SELECT count(*) FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NOT NULL AND is_to_us AND ts > (
-        SELECT coalesce(max(ts), '') FROM inbox WHERE thread_id = %(thread)s AND bot_name IS NULL)
+_NOTE_CHANGE = """
+    UPDATE inbox SET text = %(text)s, files = %(files)s, changed_ts = %(at)s, is_recorded = false
+    WHERE thread_id = %(thread_id)s AND ts = %(ts)s AND state <> 'deleted'
+        AND edited_ts <= %(edited_ts)s AND changed_ts < %(at)s
 """
-_LAST_TO_SPEAK = """
-    SELECT author, is_to_us, edited_ts, EXISTS (
-        SELECT FROM approvals WHERE thread_id = inbox.thread_id AND requester = %s AND state = 'pending'
-            AND proposal ->> 'kind' = 'question') AS is_asked
-    FROM inbox WHERE thread_id = %s AND ts < %s AND bot_name IS NULL ORDER BY ts DESC LIMIT 1
-"""
+_LOOK_UP_SECONDS = 2
 
 
 class RunControls(Protocol):
@@ -62,6 +63,7 @@ class Inbox:
     pool: Pool
     config: Config
     identity: Identity
+    directory: Directory
     controls: RunControls
     watcher: Watcher | None = None
     priority: Priority = field(default_factory=Priority)
@@ -81,7 +83,36 @@ class Inbox:
         with self.priority.storing():
             await asyncio.shield(storing)
 
+    async def note_change(self, message: Message, at: str) -> None:
+        """Take in a change that is no edit. It never starts a run."""
+        if not (thread := await self._stored_thread(message.thread)):
+            return
+        message = replace(message, thread=thread)
+        async with self.pool.connection() as conn, conn.transaction():
+            query = "SELECT id FROM threads WHERE id = %s FOR NO KEY UPDATE"
+            if await fetch_one(conn, query, [thread.id]) and not await was_erased(conn, message):
+                await overhear(conn, [message])  # The change may have overtaken the message.
+                await conn.execute(_NOTE_CHANGE, _row(message, "heard") | {"at": at})
+
+    async def as_its_authors(self, message: Message) -> Message:
+        """What an app posts for a person looks like a bot's message. Only its author's profile tells."""
+        has_user = message.bot_id and message.author not in (message.bot_id, *SYSTEM_USERS)
+        is_to_us = message.mentions_us or is_direct(message.thread.channel)
+        if not (has_user and is_to_us) or self.calls_us(message):
+            return message
+        try:
+            async with asyncio.timeout(_LOOK_UP_SECONDS):
+                person = await self.directory.person(message.author)
+        except TimeoutError:
+            raise SlackError("no_reply", is_uncertain=True) from None
+        except SlackError as error:
+            if error.is_transient:  # Unacknowledged, the event is sent again.
+                raise
+            return message
+        return message if person.is_bot else replace(message, bot_id=None, bot_name=None, is_via_app=True)
+
     async def _store(self, message: Message) -> None:
+        message = await self.as_its_authors(message)
         if self.watcher:
             await self.watcher.hear(message, calls_us=self.calls_us(message))
         is_new_thread = message.ts == message.thread.root and not message.edited_ts
@@ -161,23 +192,26 @@ class Inbox:
     async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
         if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed
             message = replace(message, had_mention=self.identity.user_id in stored["text"])
-        if self.calls_us(message) and message.bot_id:
-            [made] = await fetch_all(conn, _BOT_REQUESTS_SINCE_A_PERSON, {"thread": message.thread.id})
-            return bool(made["count"] < _MOST_BOT_REQUESTS)
         if self.calls_us(message):
+            is_programs = message.bot_id or message.is_via_app
+            return not is_programs or await _is_within_limit(conn, message)
+        if message.bot_id or message.had_mention is not None:
+            return False
+        if await stops_own_request(conn, message):
             return True
-        if message.bot_id or message.addresses_others or message.had_mention is not None:
-            return False
-        last = await fetch_one(conn, _LAST_TO_SPEAK, [message.author, message.thread.id, message.ts])
-        if last and last["is_asked"]:
-            return True
-        if self.config.channel(message.thread.channel).require_mention:
-            return False
-        # A follow-up: the last person to speak was this one, and they were speaking to us.
-        # A mention edited in later was not being followed up.
-        if last is None or last["edited_ts"] > message.ts:
-            return False
-        return bool(last["author"] == message.author and last["is_to_us"])
+        needs_mention = self.config.channel(message.thread.channel).require_mention
+        return await is_follow_up(conn, message, needs_mention=needs_mention)
+
+
+async def _is_within_limit(conn: Connection, message: Message) -> bool:
+    if not await has_too_many_app_requests(conn, message):
+        return True
+    if message.is_via_app:
+        text = f"I take {MOST_APP_REQUESTS} messages in a row through an app. Please type the next in Slack."
+        await send_once(
+            conn, message.thread.id, f"limit:{message.ts}", Ephemeral(text=text, to=message.author)
+        )
+    return False
 
 
 async def overhear(conn: Connection, messages: list[Message]) -> None:
@@ -206,7 +240,8 @@ async def _accept(conn: Connection, message: Message) -> str:
     [row] = await fetch_all(
         conn,
         _INSERT
-        + """DO UPDATE SET state = excluded.state, is_to_us = true
+        + """DO UPDATE SET state = excluded.state, is_to_us = true,
+            bot_name = excluded.bot_name, is_via_app = excluded.is_via_app
         RETURNING (SELECT count(*) FROM inbox WHERE author = %(author)s AND state = 'waiting') AS backlog""",
         _row(message, state),
     )

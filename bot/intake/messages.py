@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from bot.intake.commands import is_stop
 from bot.slack import content, markup
 from bot.slack.client import Identity
 from bot.slack.directory import SYSTEM_USERS
@@ -17,13 +18,12 @@ _FILE_FIELDS = (
     "name",
     "size",
     "mode",
+    "subtype",
     "is_external",
     "file_access",
     "url_private",
     "url_private_download",
 )
-_TRIMMINGS = r"[\s*_`,:.!，：。！]*"
-_STOP = re.compile(f"{_TRIMMINGS}(please )?(stop|cancel|停止?|取消)(,? please)?{_TRIMMINGS}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,11 @@ class Message:
     edited_ts: str
     mentions_us: bool
     addresses_others: bool
+    """It begins by calling on someone else, or calls on the whole channel."""
     is_stop: bool
+    mentioned_others: tuple[str, ...] = ()
+    is_via_app: bool = False
+    """A person's, though an app posted it for them."""
     had_mention: bool | None = None
     """For an edit that was seen happening, whether the message mentioned us before it."""
 
@@ -72,8 +76,9 @@ def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Mess
         ],
         edited_ts=(raw.get("edited") or {}).get("ts", ""),
         mentions_us=our_id in mentioned,
-        addresses_others=bool(mentioned - {our_id}) or markup.addresses_a_group(own_words),
-        is_stop=bool(_STOP.fullmatch(without_mention(text, our_id))),
+        addresses_others=markup.addresses_someone(without_mention(own_words, our_id)),
+        is_stop=is_stop(without_mention(text, our_id)),
+        mentioned_others=tuple(sorted(mentioned - {our_id, author})),
     )
 
 

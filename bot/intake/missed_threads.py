@@ -88,7 +88,8 @@ async def _search(client: SlackClient, inbox: Inbox, channel: str, read_until: f
 async def _receive_requests(inbox: Inbox, channel: str, thread: list[dict[str, Any]]) -> None:
     for raw in thread:
         message = parse_message(raw, channel, inbox.identity)
-        if message and inbox.calls_us(message) and not _was_acknowledged(raw, inbox.identity.user_id):
+        is_new = not _was_acknowledged(raw, inbox.identity.user_id)
+        if message and is_new and inbox.calls_us(await inbox.as_its_authors(message)):
             await inbox.receive(message)
 
 

@@ -15,7 +15,7 @@ from bot.notices.approval import Approval
 from bot.runs.controls import Controls
 from bot.runs.run import steps_of
 from bot.slack.client import SlackClient, SlackError
-from bot.views import approval_modals, long_text, messages
+from bot.views import approval_modals, long_text, messages, rating_modal
 from bot.views.blocks import Button, View, numbers_in
 from graph.errors import InvalidArguments, ToolError
 
@@ -49,6 +49,7 @@ class Clicks:
         forms = {Button.EDIT: self._edit, Button.REJECT: self._reject, Button.ANSWER: self._answer}
         for button, submit in forms.items():
             app.view(button.value)(self._on_submission(submit))
+        app.view(Button.RATE.value)(self._give_reason)
 
     def _on_button(self, handle: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
         async def on_button(ack: AsyncAck, body: Payload, action: Payload) -> None:
@@ -143,6 +144,16 @@ class Clicks:
 
     async def _rate(self, body: Payload, run_id: int, is_good: int) -> None:
         await self.controls.rate(run_id, body["user"]["id"], is_good=bool(is_good))
+        if not is_good:
+            with suppress(SlackError):  # the reason is optional, and the rating is stored
+                await self._open(body, rating_modal.reason_box(run_id))
+        await self._send_ephemeral(body, rating_modal.THANKS)
+
+    async def _give_reason(self, ack: AsyncAck, body: Payload, view: Payload) -> None:
+        [run_id], reason = numbers_in(view["private_metadata"]), rating_modal.reason_given(view)
+        with suppress(Refused):
+            await self.controls.rate(run_id, body["user"]["id"], is_good=False, reason=reason)
+        await ack()
 
     async def _open(self, body: Payload, view: View) -> None:
         if "view" in body:  # a page turned inside an open modal

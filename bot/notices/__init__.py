@@ -14,7 +14,7 @@ RunState = Literal["running", "paused", "done", "failed", "stopped", "deferred",
 class StepRecord(BaseModel, frozen=True):
     id: str
     parent_id: str | None
-    kind: Literal["delegation", "tool"]
+    kind: Literal["delegation", "tool", "message"]
     name: str
     detail: str
     state: Literal["working", "waiting", "done", "failed", "declined"]
@@ -71,6 +71,11 @@ class StatusMessage(BaseModel):
 
 class Help(BaseModel):
     kind: Literal["help"] = "help"
+    members: dict[str, str] = {}
+    """The description of each member of the channel's team."""
+    sources: list[str] = []
+    """The databases and services that are on here."""
+    is_direct: bool = False
 
 
 class Ephemeral(BaseModel):

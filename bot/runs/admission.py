@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from bot.approvals import store as approvals
 from bot.approvals.access import why_request_is_void
 from bot.database.threads import Lease
+from bot.intake.commands import asks_for_help, only_starts_afresh
+from bot.notices import Help, StatusMessage
 from bot.runs import endings
 from bot.runs.allowances import why_out_of_tokens
 from bot.runs.briefing import Briefing
@@ -14,10 +16,15 @@ from bot.runs.run import Rights, Run
 from bot.slack.access import allows_private_tools, why_not_served
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
+from bot.slack.thread_ids import is_direct
+from graph.config.roster import TeamRole
 from graph.config.schema import Config
+from graph.team import Team
 from graph.turn import Asker
 
 _RECHECK_SECONDS = 3
+_STARTED_AFRESH = "Starting afresh. Your next message won't carry on from the earlier ones, or their files."
+_NOT_IN_A_THREAD = 'A thread keeps what was said in it. To start afresh, send "new chat" outside any thread.'
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Admission:
     config: Config
     directory: Directory
     briefing: Briefing
+    team: Team
 
     async def admit(self, lease: Lease, run: Run) -> Rights | None:
         """Get the request ready for the team. None means that the run has been ended instead."""
@@ -49,11 +57,27 @@ class Admission:
                 return None
             run.rights = await self._rights(run, person)
             await self.briefing.prepare(lease, run)
-        if not run.request:
+        if reply := self._reply_to_command(run):
             async with lease.transaction() as conn:
-                await endings.offer_help(conn, run)
+                await endings.reply_to_command(conn, run, reply)
             return None
         return run.rights
+
+    def _reply_to_command(self, run: Run) -> Help | StatusMessage | None:
+        request, (_, channel, root) = run.request or "", run.thread
+        if is_direct(channel) and only_starts_afresh(request):
+            return StatusMessage(text=_STARTED_AFRESH if run.refs[0] == root else _NOT_IN_A_THREAD)
+        if not asks_for_help(request):
+            return None
+        team = self.team.roots[self.config.channel(channel).team].role
+        has_sources = run.rights and run.rights.private_tools
+        return Help(
+            members={each.name: each.description for each in team.members}
+            if isinstance(team, TeamRole)
+            else {},
+            sources=[*self.config.databases, *self.config.mcp] if has_sources else [],
+            is_direct=is_direct(channel),
+        )
 
     async def _turn_away(self, lease: Lease, run: Run, person: Person) -> bool:
         # A bot's request is stored only if the config names the bot.

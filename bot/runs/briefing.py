@@ -4,22 +4,25 @@ import logging
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from psycopg.rows import DictRow
 
-from bot.database.rows import fetch_all
-from bot.database.threads import Lease
+from bot.database.rows import fetch_all, fetch_one
+from bot.database.threads import Lease, locked
 from bot.delivery.outbox import send_once
+from bot.intake.attachments import erase_attachments
 from bot.intake.catch_up import ThreadReader
 from bot.intake.messages import without_mention
 from bot.notices import StatusMessage
+from bot.runs.bare_mentions import implied_request
+from bot.runs.direct_messages import carry_on, earlier_threads
 from bot.runs.run import Run
 from bot.runs.state import save_request
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
 from bot.slack.downloads import Unreadable, download
 from bot.slack.markup import mentioned_users
+from bot.slack.thread_ids import is_direct
 from graph.text.secrets import hide_secrets
 from graph.thread import history
 from graph.thread.files import ThreadFiles
@@ -43,29 +46,54 @@ class Briefing:
     async def prepare(self, lease: Lease, run: Run) -> None:
         """Record all that has been said by now, and store the request as the model will read it."""
         await self._catch_up(lease, run)
-        async with lease.pool.connection() as conn:
-            rows = await fetch_all(
-                conn,
-                """
-                SELECT * FROM inbox WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s) AND state <> 'deleted'
-                UNION SELECT * FROM inbox
-                WHERE thread_id = %(thread)s AND NOT is_recorded AND state NOT IN ('waiting', 'deleted')
-                ORDER BY ts
-                """,
-                {"thread": run.thread_id, "refs": run.refs},
-            )
-        files = await self._store_files(lease, run, [file for row in rows for file in row["files"]])
+        if is_direct(run.thread.channel) and run.refs[0] == run.thread.root:
+            await self._carry_on(lease, run)
+        rows = await _unrecorded(lease, run)
+        is_bare = not any(self.words_of(row) or row["files"] for row in rows if row["ts"] in run.refs)
+        implied = ""
+        if is_bare:
+            implied = await implied_request(self.client, self.identity, lease, run)
+            rows = await _unrecorded(lease, run)
+        entries = await self.entries(lease, run, rows)
+        said = "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
+        run.request = hide_secrets(said) or implied
+        async with lease.transaction() as conn:
+            await record(conn, rows, entries)
+            await save_request(conn, run)
+
+    async def entries(self, lease: Lease, run: Run, rows: list[DictRow]) -> list[history.Entry]:
+        """Messages of one thread as the model will read them. Their files are stored on the way."""
+        files = await self._store_files(lease, run, rows)
         names = await self.directory.names(row["author"] for row in rows if not row["bot_name"])
-        entries = [
+        return [
             history.Entry(row["ts"], _speaker(row, names), await self._words(row, files), _said_at(row))
             for row in rows
         ]
-        run.request = hide_secrets(
-            "\n".join(entry.text for entry in entries if entry.ref in run.refs).strip()
-        )
+
+    def words_of(self, row: DictRow) -> str:
+        return without_mention(row["text"], self.identity.user_id)
+
+    async def _carry_on(self, lease: Lease, run: Run) -> None:
+        async with lease.pool.connection() as conn:
+            if not (earlier := await earlier_threads(conn, run.thread, self.identity.user_id)):
+                return
+            # These were edited, or were sent so lately that their own runs have not got to them.
+            behind = await fetch_all(
+                conn,
+                "SELECT * FROM inbox WHERE thread_id = ANY(%s) AND NOT is_recorded AND state <> 'deleted'"
+                " ORDER BY ts",
+                [earlier],
+            )
+        for row in behind:
+            entries = await self.entries(lease, run, [row])
+            async with locked(lease.pool, row["thread_id"]) as conn:
+                query = "SELECT ts FROM inbox WHERE thread_id = %s AND ts = %s AND state <> 'deleted'"
+                if await fetch_one(conn, query, [row["thread_id"], row["ts"]]):
+                    await record(conn, [row], entries)
+                else:
+                    await erase_attachments(conn, row["thread_id"], [row])
         async with lease.transaction() as conn:
-            await _record(conn, run.thread_id, rows, entries)
-            await save_request(conn, run)
+            await carry_on(conn, run.thread_id, earlier)
 
     async def _catch_up(self, lease: Lease, run: Run) -> None:
         root = run.thread.root
@@ -78,11 +106,12 @@ class Briefing:
             text = f"Slack wouldn't let me read the earlier messages ({error}), so I'm going by what I have."
             await _tell(lease, "unread", text)
 
-    async def _store_files(self, lease: Lease, run: Run, shared: list[dict[str, Any]]) -> dict[str, str]:
+    async def _store_files(self, lease: Lease, run: Run, rows: list[DictRow]) -> dict[str, str]:
         """Returns, by Slack's file id, what the model is told of each file."""
-        files = ThreadFiles(lease.pool, lease.thread_id)
+        shared = [(row["thread_id"], file) for row in rows for file in row["files"]]
         notes = {}
-        for place, file in enumerate(reversed(shared)):
+        for place, (thread_id, file) in enumerate(reversed(shared)):
+            files = ThreadFiles(lease.pool, thread_id)
             try:
                 if place >= MOST_NEW_FILES:
                     raise Unreadable(f"I take only the latest {MOST_NEW_FILES} files at once. Share it again")
@@ -93,12 +122,12 @@ class Briefing:
             except Unreadable as cause:
                 name = file.get("name") or "a shared file"
                 notes[file["id"]] = f"[shared {name}, which could not be read: {cause}]"
-                if place <= MOST_NEW_FILES:
+                if place <= MOST_NEW_FILES and thread_id == lease.thread_id:
                     await _tell(lease, f"unreadable:{file['id']}", f"I couldn't read {name}: {cause}.")
         return notes
 
     async def _words(self, row: DictRow, files: dict[str, str]) -> str:
-        written = without_mention(row["text"], self.identity.user_id)
+        written = self.words_of(row)
         text = await self.directory.readable(written)
         # The model needs a person's id to mention them, or to email them.
         if names := await self.directory.names(mentioned_users(written)[:_MOST_IDS]):
@@ -114,12 +143,29 @@ def _speaker(row: DictRow, names: dict[str, str]) -> str:
     return f"{row['bot_name']} (a bot)" if row["bot_name"] else f"{names[row['author']]} (<@{row['author']}>)"
 
 
-async def _record(
-    conn: Connection, thread_id: str, rows: list[DictRow], entries: list[history.Entry]
-) -> None:
+async def _unrecorded(lease: Lease, run: Run) -> list[DictRow]:
+    """The request, and whatever else the history does not yet agree with."""
+    async with lease.pool.connection() as conn:
+        return await fetch_all(
+            conn,
+            """
+            SELECT * FROM inbox WHERE thread_id = %(thread)s AND ts = ANY(%(refs)s) AND state <> 'deleted'
+            UNION SELECT * FROM inbox
+            WHERE thread_id = %(thread)s AND NOT is_recorded AND state NOT IN ('waiting', 'deleted')
+            ORDER BY ts
+            """,
+            {"thread": run.thread_id, "refs": run.refs},
+        )
+
+
+async def record(conn: Connection, rows: list[DictRow], entries: list[history.Entry]) -> None:
+    """Put messages of one thread into its history."""
+    if not rows:
+        return
+    thread_id = rows[0]["thread_id"]
     await history.record(conn, thread_id, [entry for entry in entries if entry.text])
     for row, entry in zip(rows, entries, strict=True):
-        if row["edited_ts"] and not row["is_recorded"]:
+        if (row["edited_ts"] or row["changed_ts"]) and not row["is_recorded"]:
             await history.amend(conn, thread_id, entry.ref, entry.text)
     # A row that was edited or deleted in the meantime stays unrecorded, to be looked at again.
     await conn.execute(

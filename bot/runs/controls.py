@@ -23,6 +23,7 @@ from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
 from bot.slack.thread_ids import is_direct
 from graph.config.schema import Config
+from graph.text.framing import clean
 from graph.thread.postgres import Connection, Pool
 
 
@@ -117,18 +118,21 @@ class Controls:
             if not (stopped or dropped.rowcount):
                 raise refusal or Refused("There is nothing to stop here.")
             text = f"Stopped, but for one request. {refusal}" if refusal else "Stopped."
+            if stopped and (count := dropped.rowcount):
+                which = "your message that was" if count == 1 else f"your {count} messages that were"
+                text += f" I also dropped {which} still waiting. Send again what you still need."
             await send_once(conn, thread_id, f"stop:{ts}", StatusMessage(text=text))
 
     async def retry(self, run_id: int, user: str) -> None:
         """Queue the request again, as the words of whoever clicked, so that it runs with their rights."""
         run = await self._load(run_id)
-        await self._require_served(user)
+        await self.require_served(user)
         async with locked(self.pool, run.thread_id) as conn:
             query = (
                 "SELECT text, files FROM inbox WHERE thread_id = %s AND ts = ANY(%s)"
                 " AND state <> 'deleted' ORDER BY ts"
             )
-            if not (request := await fetch_all(conn, query, [run.thread_id, run.refs])):
+            if not (request := await fetch_all(conn, query, [run.thread_id, run.refs + run.added_refs])):
                 raise Refused("That request has been deleted. Please ask again.")
             queued = await conn.execute(
                 """
@@ -152,16 +156,20 @@ class Controls:
             await wake(conn, run.thread_id)
             await _take_retry_button_away(conn, run)
 
-    async def rate(self, run_id: int, user: str, *, is_good: bool) -> None:
+    async def rate(self, run_id: int, user: str, *, is_good: bool, reason: str | None = None) -> None:
+        """A second click on the same thumb keeps the reason that was given."""
         async with self.pool.connection() as conn:
-            await conn.execute(
+            rated = await conn.execute(
                 """
-                INSERT INTO ratings (run_id, workspace, rater, is_good)
-                SELECT id, workspace, %s, %s FROM runs WHERE id = %s
-                ON CONFLICT (run_id, rater) DO UPDATE SET is_good = excluded.is_good, rated_at = now()
+                INSERT INTO ratings (run_id, workspace, rater, is_good, reason)
+                SELECT id, workspace, %s, %s, %s FROM runs WHERE id = %s
+                ON CONFLICT (run_id, rater) DO UPDATE SET is_good = excluded.is_good, rated_at = now(),
+                    reason = CASE WHEN NOT excluded.is_good THEN coalesce(excluded.reason, ratings.reason) END
                 """,
-                [user, is_good, run_id],
+                [user, is_good, reason and clean(reason), run_id],
             )
+        if not rated.rowcount:
+            raise Refused("That answer's thread has been erased, so there is nothing to rate.")
 
     async def _load(self, run_id: int) -> Run:
         async with self.pool.connection() as conn:
@@ -183,10 +191,10 @@ class Controls:
                 async with locked(self.pool, run.thread_id) as conn:
                     await audit.record(conn, card, "refused", actor=user, note=refusal)
                 raise Refused(refusal)
-        if not cards and not (await self._require_served(user)).is_full_member:
+        if not cards and not (await self.require_served(user)).is_full_member:
             raise Refused("Only the person who asked, or a full member of the workspace, can stop this.")
 
-    async def _require_served(self, user: str) -> Person:
+    async def require_served(self, user: str) -> Person:
         try:
             async with asyncio.timeout(2):
                 person = await self.directory.person(user)

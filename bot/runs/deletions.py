@@ -34,7 +34,7 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     # Retry made a copy of the words, which is erased in its turn.
     await conn.execute(
         "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
-        " WHERE retry_of IN (SELECT id FROM runs WHERE thread_id = %s AND refs && %s)",
+        " WHERE retry_of IN (SELECT id FROM runs WHERE thread_id = %s AND refs || added_refs && %s)",
         [thread_id, refs],
     )
     await erase_deleted(conn, thread_id)

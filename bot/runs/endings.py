@@ -33,8 +33,8 @@ async def parts_of(pool: Pool, run: Run, written: str) -> tuple[str, list[str]]:
     return text, await split_answer(text, people=people)
 
 
-async def offer_help(conn: Connection, run: Run) -> None:
-    await send_once(conn, run.thread_id, f"help:{run.id}", Help())
+async def reply_to_command(conn: Connection, run: Run, reply: Help | StatusMessage) -> None:
+    await send_once(conn, run.thread_id, f"help:{run.id}", reply)
     await set_state(conn, run, "done")
 
 

@@ -10,7 +10,7 @@ from bot.database.threads import RunLease, locked
 from bot.delivery.outbox import send_once
 from bot.notices import Notice, StatusMessage, Upload
 from bot.runs.run import Run
-from bot.runs.scheduling import sequel_of
+from bot.runs.scheduling import original_request, sequel_of
 from bot.runs.state import raise_token_limit
 from bot.runs.steps import StepLog
 from bot.runtime.metrics import TOKENS
@@ -18,7 +18,7 @@ from graph.config.schema import Limits
 from graph.errors import Halt
 from graph.text import storable
 from graph.thread.files import StoredFile
-from graph.turn import Action, Follow, Question, Reply, Settled, Step
+from graph.turn import Action, Follow, Question, Reply, Settled, Steering, Step
 
 
 class RequestGrew(Halt):
@@ -38,6 +38,7 @@ class BotHooks:
     proposed_calls: set[str]
     steps: StepLog
     follow: Follow | None = None
+    steering: Steering | None = None
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def report(self, step: Step) -> None:
@@ -47,8 +48,10 @@ class BotHooks:
         await self._send(f"told:{storable(key)}", StatusMessage(text=storable(text)))
 
     async def upload(self, file: StoredFile) -> None:
-        # By request rather than by run, since one that was queued behind a card is run again.
-        await self._send(f"upload:{self.run.refs[0]}:{file.id}", Upload(name=file.name))
+        # By request rather than by run, since one that was retried or queued behind a card is run again.
+        async with self.lease.pool.connection() as conn:
+            request = await original_request(conn, self.run)
+        await self._send(f"upload:{request}:{file.id}", Upload(name=file.name))
 
     async def may_spend(self) -> Literal["go", "wait", "stop"]:
         async with self._asking:  # parallel agents share one card

@@ -28,6 +28,8 @@ class Run(BaseModel):
     thread_id: str
     requester: str
     refs: list[str]
+    added_refs: list[str] = []
+    """The messages with which the asker steered the run."""
     request: str | None
     rights: Rights | None
     state: RunState

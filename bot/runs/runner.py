@@ -17,6 +17,7 @@ from bot.approvals.ledger import Ledger
 from bot.database.threads import Lease, Replaced, RunLease, raise_epoch
 from bot.notices.approval import Approval
 from bot.runs import endings
+from bot.runs.added_messages import AddedMessages
 from bot.runs.admission import Admission
 from bot.runs.checkpoints import LeanSaver
 from bot.runs.deletions import erase_deleted
@@ -147,6 +148,9 @@ class Runner:
         # Nobody is waiting for a routine or a watch, and a routine may turn out to have nothing to say.
         if self.config.slack.stream and not run.origin:
             hooks.follow = drafts.follow
+        if not (run.origin or run.is_side):
+            hooks.steering = added = AddedMessages(lease, run, self.admission.briefing, hooks.steps)
+            await added.restore()
         try:
             async with drafts:
                 result = await self.team.take_turn(turn, hooks, saver, self.control)
@@ -177,7 +181,7 @@ class Runner:
             channel=channel,
             asker=rights.asker,
             request=run.request or "",
-            request_refs=tuple(run.refs),
+            request_refs=(*run.refs, *run.added_refs),
             may_have_begun=run.is_resumed,
             private_tools=rights.private_tools,
             setting=rights.setting,

@@ -67,6 +67,15 @@ async def take_sequel(conn: Connection, run: Run, series_gap: timedelta) -> None
     await state.extend_request(conn, run, sequel)
 
 
+async def original_request(conn: Connection, run: Run) -> str:
+    """The ts of the message that first asked for this, however often it has been retried."""
+    query = "SELECT refs FROM inbox JOIN runs ON runs.id = retry_of WHERE inbox.thread_id = %s AND ts = %s"
+    ts = run.refs[0]
+    while retried := await fetch_one(conn, query, [run.thread_id, ts]):
+        ts = retried["refs"][0]
+    return ts
+
+
 async def _requests(conn: Connection, thread_id: str, *, include_deferred: bool = False) -> list[DictRow]:
     return await fetch_all(
         conn,

@@ -94,12 +94,27 @@ async def extend_request(conn: Connection, run: Run, refs: list[str]) -> None:
     )
 
 
+async def begin_request_with(conn: Connection, run: Run, ref: str) -> None:
+    """Make a message that was only overheard the start of the request."""
+    run.refs = [ref, *run.refs]
+    await conn.execute("UPDATE runs SET refs = %s WHERE id = %s", [run.refs, run.id])
+    await conn.execute(
+        "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = %s", [run.thread_id, ref]
+    )
+
+
+async def add_messages(conn: Connection, run: Run, refs: list[str]) -> None:
+    """Unlike `extend_request`, this lets the work go on from where it is."""
+    run.added_refs = [*run.added_refs, *refs]
+    await conn.execute("UPDATE runs SET added_refs = %s WHERE id = %s", [run.added_refs, run.id])
+
+
 async def erase_requests(conn: Connection, thread_id: str, refs: list[str]) -> list[int]:
     """Forget the words of the ended runs that these messages were part of, and return the runs' ids."""
     rows = await fetch_all(
         conn,
-        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs && %s AND ended_at IS NOT NULL"
-        " RETURNING id",
+        "UPDATE runs SET request = NULL WHERE thread_id = %s AND refs || added_refs && %s"
+        " AND ended_at IS NOT NULL RETURNING id",
         [thread_id, refs],
     )
     return [row["id"] for row in rows]

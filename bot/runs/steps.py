@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
+from bot.database.rows import fetch_all
 from bot.database.threads import RunLease, replaced_on_old_epoch
 from bot.delivery import outbox
 from bot.notices import StepRecord
@@ -11,7 +12,8 @@ from bot.runs.state import SAVE_PROGRESS
 from graph.text import storable
 from graph.turn import Step
 
-# One statement, since it runs twice for every step.
+# One statement, since it runs twice for every step. That is before every model call but the first, so it
+# also looks for messages from the asker, and a run that nobody steers pays no statement for that.
 _RECORD = f"""
     WITH step AS (
         INSERT INTO steps
@@ -20,7 +22,9 @@ _RECORD = f"""
         ON CONFLICT (run_id, id) DO UPDATE SET state = excluded.state, ended_at = excluded.ended_at,
             detail = CASE WHEN excluded.detail = '' THEN '' ELSE steps.detail END
     ), run AS ({SAVE_PROGRESS}), card AS ({outbox.SHOW})
-    SELECT assert_run_epoch(%(thread_id)s, %(run_id)s, %(epoch)s)
+    SELECT assert_run_epoch(%(thread_id)s, %(run_id)s, %(epoch)s), EXISTS (
+        SELECT FROM inbox WHERE author = %(asker)s AND state = 'waiting' AND thread_id = %(thread_id)s
+    ) AS has_messages
 """
 
 
@@ -30,6 +34,11 @@ class StepLog:
         self._run = run
         self._steps = {step.id: step for step in earlier}
         self._writing = asyncio.Lock()
+        self.may_have_messages = bool(earlier)
+        """Whether the asker had messages waiting at the last step. A resumed run has to look."""
+
+    def __contains__(self, step_id: str) -> bool:
+        return step_id in self._steps
 
     @property
     def is_empty(self) -> bool:
@@ -43,10 +52,11 @@ class StepLog:
                 run.attempts = 1  # it is getting somewhere, so it is not hopeless
             values = dict(record) | outbox.row(run.thread_id, *run.card([*self._steps.values()]))
             values |= {"run_id": run.id, "tokens": run.tokens, "attempts": run.attempts}
-            values |= {"workspace": run.thread.workspace, "epoch": self._lease.epoch}
+            values |= {"workspace": run.thread.workspace, "epoch": self._lease.epoch, "asker": run.requester}
             with replaced_on_old_epoch():
                 async with self._lease.pool.connection() as conn:
-                    await conn.execute(_RECORD, values)
+                    [found] = await fetch_all(conn, _RECORD, values)
+            self.may_have_messages = found["has_messages"]
 
     def _record_of(self, step: Step) -> StepRecord:
         now, before = datetime.now(UTC), self._steps.get(step.id)

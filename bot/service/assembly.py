@@ -24,6 +24,7 @@ from bot.intake.socket_mode import socket_mode
 from bot.interactions.agent_view import AgentView
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
+from bot.interactions.shortcut import AskShortcut
 from bot.queue.activity import seldom_when_idle
 from bot.routines.clock import Clock
 from bot.routines.management import Routines
@@ -85,9 +86,9 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
 
         decisions = Decisions(intake_pool, config, directory, team)
         controls = Controls(intake_pool, config, directory, decisions)
-        inbox = Inbox(intake_pool, config, identity, controls, Watches(intake_pool, config, clock))
+        inbox = Inbox(intake_pool, config, identity, directory, controls, Watches(intake_pool, config, clock))
         reader = ThreadReader(client, inbox)
-        admission = Admission(config, directory, Briefing(client, identity, directory, reader))
+        admission = Admission(config, directory, Briefing(client, identity, directory, reader), team)
         runner = Runner(
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
@@ -101,6 +102,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
                 AgentView(
                     client, identity, config, team, controls
                 ).listen,  # before Home, which takes any tab
+                AskShortcut(client, identity, controls).listen,
                 home.listen,
             ],
             on_failure=reader.suspects_a_gap.set,

@@ -7,11 +7,13 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from bot.slack.client import AGENT_SCOPE
+from bot.views.ask_modal import ASK_SHORTCUT
 from graph.errors import SetupError
 
 DEFAULT_NAME = "Tower"
 _DESCRIPTION = "A team of AI agents that works in your threads, and asks before anything risky."
 _LONGEST_NAME = 35
+_LONGEST_SHORTCUT = 24
 _EVENTS_PATH = "/slack/events"
 
 SCOPES = (
@@ -32,7 +34,7 @@ SCOPES = (
     "users:read",
 )
 # New apps ask for these, but one that lacks them still works.
-OPTIONAL_SCOPES = ("users:read.email",)
+OPTIONAL_SCOPES = ("commands", "users:read.email")
 EVENTS = (
     "app_home_opened",
     "app_mention",
@@ -66,6 +68,7 @@ def build_manifest(
                 "messages_tab_enabled": True,
                 "messages_tab_read_only_enabled": False,
             },
+            "shortcuts": [_shortcut(name)],
         },
         "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES]}},
         "settings": {
@@ -86,6 +89,16 @@ def build_manifest(
 def creation_link(manifest: dict[str, Any]) -> str:
     compact = json.dumps(manifest, separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
+
+
+def _shortcut(name: str) -> dict[str, str]:
+    label = f"Ask {name} about this"
+    return {
+        "type": "message",
+        "name": label if len(label) <= _LONGEST_SHORTCUT else "Ask about this",
+        "callback_id": ASK_SHORTCUT,
+        "description": "Ask a question about this message",
+    }
 
 
 def _display_name(name: str) -> str:

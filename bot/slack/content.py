@@ -5,16 +5,22 @@ Any app can send nearly any shape, so no field is trusted to exist or to have it
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+from bot.slack.own_files import email_heading, kind_of
+from graph.text import shorten
 
 Json = dict[str, Any]
 
 _MAX_DEPTH = 12
+_EMAIL_PREVIEW_CHARS = 1000
 _STYLE_MARKS = {"code": "`", "bold": "*", "italic": "_", "strike": "~"}
 # Where the blocks that need no layout of their own keep their words, in reading order.
 _WORDY_FIELDS = ("title", "subtitle", "label", "text", "body", "description", "fields", "details", "output")
-_NESTING_FIELDS = ("elements", "tasks", "child_blocks")
+_NESTING_FIELDS = ("elements", "tasks", "child_blocks", "sources", "actions", "accessory", "element")
+_LABELLED = re.compile(r"<((?:!subteam\^|#)\w+)\|[^<>]+>")
+_UNLABELLED = re.compile(r"<((?:!subteam\^|#)\w+)>")
 
 
 def message_text(message: Json) -> str:
@@ -39,12 +45,25 @@ def _message(message: Json, depth: int) -> str:
     if depth > _MAX_DEPTH:
         return ""
     text, blocks = _string(message.get("text")), _objects(message.get("blocks"))
-    said = _lines(_block(each, depth) for each in blocks)
+    said = _with_labels(_lines(_block(each, depth) for each in blocks), text)
     # What a person types arrives twice over, and the blocks keep its layout better.
     typed = message.get("client_msg_id") and all(each.get("type") == "rich_text" for each in blocks)
     said = said if typed and said else _once(text, said)
     attachments = (_attachment(each, depth + 1) for each in _objects(message.get("attachments")))
-    return _lines([said, *(each for each in attachments if each != said)])
+    emails = (_email(file) for file in _objects(message.get("files")) if kind_of(file) == "email")
+    return _lines([said, *(each for each in attachments if each != said), *emails])
+
+
+def _email(file: Json) -> str:
+    """What Slack shows of it in the channel. The whole email becomes a file of the thread."""
+    start = shorten(_string(file.get("preview_plain_text") or file.get("plain_text")), _EMAIL_PREVIEW_CHARS)
+    return _lines(["An email:", _quoted(_escaped(_lines([email_heading(file), start])))])
+
+
+def _with_labels(from_blocks: str, text: str) -> str:
+    """Blocks give a group or a channel by its id alone. The name is in the text."""
+    labelled = {found[1]: found[0] for found in _LABELLED.finditer(text)}
+    return _UNLABELLED.sub(lambda found: labelled.get(found[1], found[0]), from_blocks)
 
 
 def _once(text: str, from_blocks: str) -> str:
@@ -77,6 +96,7 @@ def _attachment(attachment: Json, depth: int) -> str:
             f"<{address}|{title}>" if title and address else title,
             _once(_string(attachment.get("text")), forwarded or blocks),
             *fields,
+            _block(attachment.get("actions"), depth),
         ]
     ) or _string(attachment.get("fallback"))
     author = _string(attachment.get("author_name"))
@@ -121,12 +141,20 @@ def _block(block: Any, depth: int) -> str:
             return _escaped(_string(block.get("text")) or _string(block.get("value")))
         case "image":
             description = _escaped(_string(block.get("alt_text")))
-            return description and f"[image: {description}]"
-        case "button" if address := _string(block.get("url")):
+            return _lines([_block(block.get("title"), depth + 1), description and f"[image: {description}]"])
+        case "data_visualization":
+            return _lines([_block(block.get("title"), depth + 1), *_points(block.get("chart"))])
+        case "task_card" if status := _escaped(_string(block.get("status"))):
+            return f"[{status}] {_block(block | {'status': None}, depth + 1)}"
+        case "checkboxes" | "radio_buttons":
+            return _choices(block, depth)
+        case "static_select":
+            return _block(block.get("initial_option"), depth + 1)
+        case "button" | "url" if address := _string(block.get("url")):
             return f"<{_escaped(address)}|{_block(block.get('text'), depth + 1)}>"
         case "button" | "context_actions":
             return ""
-    fields = (*_WORDY_FIELDS, *_NESTING_FIELDS, "accessory")
+    fields = (*_WORDY_FIELDS, *_NESTING_FIELDS)
     return _lines(_block(block[field], depth + 1) for field in fields if field in block)
 
 
@@ -139,6 +167,22 @@ def _list(block: Json, depth: int) -> str:
     )
 
 
+def _choices(block: Json, depth: int) -> str:
+    chosen = [*_objects(block.get("initial_options")), block.get("initial_option")]
+    return _lines(
+        f"[{'x' if option in chosen else ' '}] {_block(option, depth + 1)}"
+        for option in _objects(block.get("options"))
+    )
+
+
+def _points(chart: Any) -> Iterator[str]:
+    for drawn in _objects([chart]):
+        for series in [{"data": drawn.get("segments")}, *_objects(drawn.get("series"))]:
+            for point in _objects(series.get("data")):
+                label = f"{_string(series.get('name'))} {_string(point.get('label'))}".strip()
+                yield _escaped(f"{label}: {_string(point.get('value'))}")
+
+
 def _table(block: Json, depth: int) -> str:
     rows = block.get("rows")
     cells = [
@@ -148,7 +192,12 @@ def _table(block: Json, depth: int) -> str:
     ]
     if cells:
         cells.insert(1, ["---"] * len(cells[0]))
-    return _lines(f"| {' | '.join(row)} |" for row in cells)
+    return _lines(f"| {' | '.join(map(_as_cell, row))} |" for row in cells)
+
+
+def _as_cell(text: str) -> str:
+    """A bar would begin another column, unless it is part of a link."""
+    return re.sub(r"(<[^<>]*>)|\|", lambda found: found[1] or "\\|", text)
 
 
 def _spans(block: Json) -> str:
@@ -174,7 +223,7 @@ def _span(span: Json) -> str:
             return f"<!date^{field('timestamp')}^{field('format')}|{field('fallback')}>"
     if address := field("url").replace("|", "%7C"):
         return f"<{address}|{field('text')}>" if field("text") else f"<{address}>"
-    return field("text") or field("value")
+    return field("text") or field("value") or field("label") or field("file_id")
 
 
 def _styled(text: str, style: Any) -> str:

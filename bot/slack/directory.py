@@ -60,6 +60,7 @@ class Directory:
         self.group = alru_cache(maxsize=256, ttl=60)(self._group)
         self.members = alru_cache(maxsize=256, ttl=60)(self.current_members)
         self._name = alru_cache(maxsize=4096, ttl=3600)(self._look_up_name)
+        self._handles = alru_cache(maxsize=1, ttl=3600)(self._look_up_handles)
         self._names_paused_until = 0.0
 
     async def current_person(self, user_id: str) -> Person:
@@ -101,7 +102,7 @@ class Directory:
 
     async def readable(self, text: str) -> str:
         """Slack's markup as a model should read it."""
-        ids = [*markup.mentioned_users(text), *markup.mentioned_channels(text)]
+        ids = [*markup.mentioned_users(text), *markup.mentioned_channels(text), *markup.unnamed_groups(text)]
         return markup.readable(text, await self.names(ids[:_MOST_NAMES]))
 
     async def names(self, ids: Iterable[str]) -> dict[str, str]:
@@ -114,7 +115,13 @@ class Directory:
                 names[any_id] = any_id
         return names
 
+    async def _look_up_handles(self) -> dict[str, str]:
+        groups = (await self._client.usergroups_list(include_disabled=True))["usergroups"]
+        return {group["id"]: storable(group["handle"]) for group in groups}
+
     async def _look_up_name(self, any_id: str) -> str:
+        if any_id.startswith("S"):
+            return (await self._handles()).get(any_id, any_id)
         is_channel = any_id.startswith(("C", "G", "D"))
         cached = self.channel if is_channel else self.person
         current = self.current_channel if is_channel else self.current_person

@@ -2,12 +2,14 @@
 
 import asyncio
 import tempfile
-from typing import IO, Any
+from typing import IO
 
 import aiohttp
 from yarl import URL
 
 from bot.slack.client import SlackClient, SlackError, with_retry
+from bot.slack.own_files import File, email_heading, kind_of
+from graph.text import storable
 from graph.thread.files import MAX_FILE_BYTES, StoredFile, ThreadFiles
 from graph.tools.workers.fair_share import FairShare
 
@@ -28,11 +30,16 @@ class Unreadable(Exception):
     """The message completes the sentence "I couldn't read this file: ..."."""
 
 
-async def download(client: SlackClient, file: dict[str, Any], files: ThreadFiles, person: str) -> StoredFile:
+async def download(client: SlackClient, file: File, files: ThreadFiles, person: str) -> StoredFile:
     """Store the file by way of the disk, so that a slow download holds no database connection."""
     try:
-        if file.get("file_access") == "check_file_info":  # Slack Connect sends only a stub
+        # Slack Connect sends only a stub.
+        if file.get("file_access") == "check_file_info" or kind_of(file):
             file = (await with_retry(lambda: client.files_info(file=file["id"])))["file"]
+        if kind_of(file) == "email" and file.get("plain_text"):
+            text = storable(f"{email_heading(file)}\n\n{file['plain_text']}")
+            return await files.add(f"{_title(file)}.txt", text.encode(), source=file["id"])
+        file = _as_upload(file)
         url = _address_of(file)
         async with _downloads.slot(person):
             with tempfile.TemporaryFile() as copy:
@@ -47,7 +54,31 @@ async def download(client: SlackClient, file: dict[str, Any], files: ThreadFiles
         raise Unreadable(cause) from None
 
 
-def _address_of(file: dict[str, Any]) -> URL:
+def _as_upload(file: File) -> File:
+    """Where the words of one of Slack's own kinds of file can be fetched, and a name that says their form."""
+    match kind_of(file):
+        case "email" | "canvas":
+            return file | {"name": f"{_title(file)}.html"}
+        case "list" if address := file.get("list_csv_download_url"):
+            return {"id": file["id"], "name": f"{_title(file)}.csv", "url_private": address}
+        case "list":
+            raise Unreadable("Slack gives me no copy of this list. Download it as CSV and share that")
+        case "clip" if address := file.get("vtt"):
+            return {"id": file["id"], "name": f"{_title(file)} (transcript).txt", "url_private": address}
+        case "clip":
+            raise Unreadable("I can't listen to a clip, and Slack has made no transcript of this one")
+        case "post":
+            raise Unreadable("it is one of Slack's old posts. Convert it to a canvas, or paste its text")
+    return file
+
+
+def _title(file: File) -> str:
+    return str(file.get("title") or file.get("name") or file["id"])
+
+
+def _address_of(file: File) -> URL:
+    if file.get("mode") == "hidden_by_limit":
+        raise Unreadable("Slack hides it, as it is older than this workspace's plan keeps. Share it again")
     if file.get("mode") == "tombstone":
         raise Unreadable(_DELETED)
     if file.get("is_external"):
@@ -59,7 +90,7 @@ def _address_of(file: dict[str, Any]) -> URL:
     return URL(address)
 
 
-async def _fetch(client: SlackClient, url: URL, file: dict[str, Any], copy: IO[bytes]) -> None:
+async def _fetch(client: SlackClient, url: URL, file: File, copy: IO[bytes]) -> None:
     if not _may_see_token(client, url):
         raise Unreadable("it is not hosted by Slack. Download it and share the file itself")
     try:
@@ -92,7 +123,7 @@ def _is_signed_link(client: SlackClient, url: URL) -> bool:
     return is_slacks and url.scheme in ("https", URL(client.base_url).scheme)
 
 
-async def _save(reply: aiohttp.ClientResponse, file: dict[str, Any], copy: IO[bytes]) -> None:
+async def _save(reply: aiohttp.ClientResponse, file: File, copy: IO[bytes]) -> None:
     if reply.status in (404, 410):
         raise Unreadable(_DELETED)
     if reply.status != 200:
@@ -104,6 +135,7 @@ async def _save(reply: aiohttp.ClientResponse, file: dict[str, Any], copy: IO[by
         if size > MAX_FILE_BYTES:
             raise Unreadable(_TOO_LARGE)
         await asyncio.to_thread(copy.write, chunk)
-    # A shared HTML file is HTML too, but has the size that Slack stated.
-    if reply.content_type == "text/html" and size != file.get("size"):
+    # A shared HTML file is HTML too, but has the size that Slack stated. A canvas or an email has not,
+    # but `files.info` would have refused it without the scope.
+    if reply.content_type == "text/html" and size != file.get("size") and not kind_of(file):
         raise Unreadable(_SIGN_IN_PAGE)

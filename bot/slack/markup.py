@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 
 _USER = re.compile(r"<@([A-Z0-9_]+)(?:\|[^<>]*)?>")
 _CHANNEL = re.compile(r"<#([A-Z0-9_]+)(?:\|[^<>]*)?>")
-_GROUP = re.compile(r"<!(?:here|channel|everyone|group|subteam\^\w+)(?:\|[^<>]*)?>")
+_GROUP = re.compile(r"<!subteam\^(\w+)>")
+_EVERYONE = re.compile(r"<!(?:here|channel|everyone|group)(?:\|[^<>]*)?>")
+_GREETING = r"hi|hey|hello|thanks|thank you|thx|cc|fyi|ping|ok|okay|sorry"
+_OPENS_WITH_A_NAME = re.compile(rf"[\s*_/]*(({_GREETING})[\s,:!*_]*)?<(@|!subteam\^)", re.IGNORECASE)
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 _ENTITY = re.compile("|".join(_ENTITIES))
 _MARKUP = re.compile(rf"<(?P<target>[^<>|\s]+|!date\^[^<>|]+)(?:\|(?P<label>[^<>]*))?>|{_ENTITY.pattern}")
@@ -21,8 +24,13 @@ def mentioned_channels(text: str) -> list[str]:
     return list(dict.fromkeys(_CHANNEL.findall(text)))
 
 
-def addresses_a_group(text: str) -> bool:
-    return _GROUP.search(text) is not None
+def unnamed_groups(text: str) -> list[str]:
+    return list(dict.fromkeys(_GROUP.findall(text)))
+
+
+def addresses_someone(text: str) -> bool:
+    """A name further in may be whom the message is about, as in "email it to @Carl"."""
+    return bool(_OPENS_WITH_A_NAME.match(text) or _EVERYONE.search(text))
 
 
 def readable(text: str, names: Mapping[str, str]) -> str:

@@ -32,6 +32,7 @@ from bot.views.blocks import (
     section,
     when,
 )
+from bot.views.help import help_message, help_text
 from bot.views.progress import progress_card
 from graph.text import shorten
 
@@ -39,12 +40,6 @@ ANSWER_GOES_ON = "The answer goes on from there. This file holds all of it."
 ANSWER_AS_FILE = "Slack wouldn't take this as a message, so here it is as a file."
 
 _STATUS_CHARS = 5000
-_HELP = """\
-Mention me with a request, and my team will take it from there. For example:
-• Attach a spreadsheet and ask: _which region grew fastest? Chart it._
-• _Write a function that checks ISBNs, and test it._
-• Attach a PDF and ask: _sum this up in five bullet points._
-I show each step, and ask before doing anything risky. Reply in the thread to follow up, or say _stop_."""
 
 
 def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
@@ -60,7 +55,7 @@ def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
         case StatusMessage():
             return _status(notice)
         case Help():
-            return {"text": "Mention me with a request.", "blocks": [section(_HELP)]}
+            return help_message(notice)
         case RoutineRun():
             return routines.run_root(notice)
         case RoutinePaused():
@@ -81,7 +76,7 @@ def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
         case StatusMessage():
             return {"text": notification(shorten(notice.text, _STATUS_CHARS // 2)), "blocks": []}
         case Help():
-            return {"text": _HELP, "blocks": []}
+            return {"text": help_text(notice), "blocks": []}
         case RoutineRun() | RoutinePaused():
             return {"text": render(notice)["text"], "blocks": []}
 

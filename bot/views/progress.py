@@ -93,11 +93,11 @@ def _line(progress: Progress, step: StepRecord, depth: int, detail_size: int) ->
     state = "cut short" if progress.ended_at and not step.ended_at else step.state
     name = _in_backticks(shorten(" ".join(step.name.split()), 40))
     line = f"{_INDENT * min(depth, 4)}{_ICONS[state]} " + (
-        f"*{name}*" if step.kind == "delegation" else f"`{name}`"
+        f"*{name}*" if step.kind != "tool" else f"`{name}`"
     )
     if state not in ("working", "done"):
         line += f" · {state}"
-    if step.ended_at:
+    if step.ended_at and step.kind != "message":
         line += f" · {_duration(step.started_at, step.ended_at)}"
     if not (detail_size and step.detail.strip()):
         return line

@@ -14,7 +14,7 @@ from graph.prompts import prompt
 from graph.run.context import AgentContext
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening
-from graph.run.transcript import Transcript
+from graph.run.transcript import Transcript, exchanges
 from graph.text.framing import clean, quote, render
 from graph.tools.tool import Tool
 from graph.turn import Arguments
@@ -41,7 +41,7 @@ async def decide(
 ) -> tuple[AIMessage, Decision]:
     def check(reply: AIMessage) -> str | None:
         try:
-            if read_decision(answer_text(reply), choices) or (transcript and answer_text(reply)):
+            if read_decision(answer_text(reply), choices) or (exchanges(transcript) and answer_text(reply)):
                 return None
         except Unusable as problem:
             return str(problem)
@@ -109,6 +109,8 @@ def _as_plain_messages(transcript: Transcript) -> list[BaseMessage]:
                 for call in message.tool_calls
             )
             plain.append(AIMessage("\n".join(json.dumps(d, ensure_ascii=False) for d in decisions)))
+        else:
+            plain.append(message)
     return plain
 
 

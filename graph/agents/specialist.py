@@ -8,6 +8,7 @@ from graph.middleware import tool_middleware
 from graph.middleware.budget import BudgetMiddleware
 from graph.middleware.prompting import ContextMiddleware
 from graph.middleware.selection import SelectionMiddleware, held_tools
+from graph.middleware.steering import SteeringMiddleware
 from graph.models.chat import Model
 from graph.run.agent_tool import AgentTool
 from graph.run.asking import with_ask_person
@@ -29,6 +30,7 @@ def specialist_graph(role: AgentRole, model: Model, toolbox: Toolbox) -> MemberG
         model.chat,
         [AgentTool.of(tool) for tool in (*toolbox.local(role.tools), READ_NOTE, SEARCH_HISTORY)],
         middleware=[
+            SteeringMiddleware(),
             BudgetMiddleware(),
             ContextMiddleware(role),
             *tool_middleware(SelectionMiddleware(tools_of)),

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolCall, ToolMessage
 
 from graph.agents import json_routing
 from graph.agents.handover import Handover, fill_in_notes
 from graph.config.roster import Role, TeamRole
 from graph.config.sources import knowledge_for
 from graph.middleware.budget import as_conclusion, next_messages
+from graph.middleware.steering import new_messages, unread_messages
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
 from graph.prompts import paragraphs, prompt
@@ -48,17 +49,18 @@ class Supervisor:
 
     async def step(self, agent: AgentContext, state: TeamState) -> dict[str, Any]:
         """The update to the team's state: the next calls, or the conclusion."""
-        transcript, update = state["messages"], dict[str, Any]()
+        transcript, update, heard = state["messages"], dict[str, Any](), list[HumanMessage]()
 
         async def next_reply() -> AIMessage:
             if reply := self._without_model(agent, transcript):
                 return reply
             if not (opening := state.get("opening")):
                 opening = update["opening"] = await self._opening(agent)
-            return await self._from_model(agent, transcript, opening)
+            heard.extend(await new_messages(agent, transcript))
+            return await self._from_model(agent, [*transcript, *heard], opening)
 
         added = await next_messages(agent, transcript, next_reply, self._best_result)
-        return update | {"messages": [*added, *self._loops(agent.run, [*transcript, *added])]}
+        return update | {"messages": [*heard, *added, *self._loops(agent.run, [*transcript, *heard, *added])]}
 
     def handover(self, agent: AgentContext, transcript: Transcript, call: ToolCall) -> Handover:
         earlier = self._results(exchanges(transcript))
@@ -92,7 +94,9 @@ class Supervisor:
         past, limits = rounds(transcript), agent.run.config.limits
         if self._role.mode == "sequential":
             return self._next_in_sequence(agent, transcript)
-        if past and self._is_settled_by(past[-1]):
+        # What the asker added since a final hand-over may be work for another member.
+        has_more = self._role.mode == "supervisor" and unread_messages(agent, transcript)
+        if past and not has_more and self._is_settled_by(past[-1]):
             return concluding(_joined(self._results(past[-1])), transcript)
         if len(past) > limits.max_delegations + limits.max_steps:
             raise LimitReached(f"{agent.name} reached its limit of steps")
@@ -129,7 +133,9 @@ class Supervisor:
         if self._role.mode == "sequential":
             return []
         limit, refusals = run.config.limits.max_delegations, []
-        past = [done for calls in rounds(transcript)[:-1] for done in calls]
+        # After a message from the asker, the same task again is no loop.
+        since = max((n for n, message in enumerate(transcript) if message.type == "human"), default=0)
+        past = [done for calls in rounds(transcript[since:])[:-1] for done in calls]
         earlier = [_gist(done.call) for done in past if done.call["name"] in self._members]
         for call in unanswered(transcript):
             if call["name"] not in self._members:

@@ -121,6 +121,7 @@ class Model:
             breakpoint=self._endpoint.breakpoint(dialect),
             forbid_calls=self._endpoint.forbid_calls(dialect),
             has_system_role=Quirk.NO_SYSTEM_ROLE not in dialect,
+            user_may_follow_tool=Quirk.NO_USER_AFTER_TOOL not in dialect,
         )
         chat = self._client(dialect)
         try:

@@ -18,6 +18,7 @@ class Quirk(Enum):
     NO_ENCRYPTED_REASONING = auto()
     NO_THINKING = auto()
     NO_SYSTEM_ROLE = auto()
+    NO_USER_AFTER_TOOL = auto()
     NO_IMAGES = auto()
     NO_OPAQUE_FIELDS = auto()
     NEEDS_REASONING_CONTENT = auto()
@@ -38,6 +39,7 @@ _OF_REQUESTS = {
     Quirk.NO_STREAM_USAGE: r"stream_options",
     Quirk.NO_STREAMING: rf"^stream$|verified to stream|\A(?=[\s\S]*\bstream(ing)?\b)(?=[\s\S]*({_UNKNOWN}))",
     Quirk.NO_ENCRYPTED_REASONING: r"^include$|'include'|encrypted content is not supported",
+    Quirk.NO_USER_AFTER_TOOL: r"role .user. after role .tool.|roles must alternate",
     Quirk.NO_THINKING: r"enable_thinking must be",
     Quirk.NO_SYSTEM_ROLE: rf"(system (role|message)|developer instruction).*({_UNKNOWN}|not enabled)"
     r"|not support 'system'",

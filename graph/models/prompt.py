@@ -30,6 +30,7 @@ class Prompt:
     breakpoint: dict[str, Any] = field(default_factory=dict)
     forbid_calls: str | dict[str, str] | None = "none"
     has_system_role: bool = True
+    user_may_follow_tool: bool = True
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -51,7 +52,23 @@ class Prompt:
         parts: list[str | dict[Any, Any]] = [*blocks, *([_block(rest)] if rest else []), *self.images]
         system = SystemMessage([_block(self.system) | self.breakpoint] if self.breakpoint else self.system)
         opening = HumanMessage(parts if blocks or self.images else rest)
-        return [system, opening, *self.exchange] if self.has_system_role else [opening, *self.exchange]
+        turns = self._in_turns([opening, *self.exchange])
+        return [system, *turns] if self.has_system_role else turns
+
+    def _in_turns(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """Some chat templates refuse a user message that follows another, or that follows a result."""
+        turns: list[BaseMessage] = []
+        for message in messages:
+            follows = turns[-1].type if turns and isinstance(message, HumanMessage) else None
+            if follows == "human":
+                before, text = turns.pop().content, str(message.text)
+                message = HumanMessage(
+                    f"{before}\n\n{text}" if isinstance(before, str) else [*before, _block(text)]
+                )
+            elif follows == "tool" and not self.user_may_follow_tool:
+                turns.append(AIMessage("I have the results."))
+            turns.append(message)
+        return turns
 
     def _history_length(self) -> int:
         """How many quotes at the start will be the same in the next turn."""

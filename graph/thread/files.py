@@ -22,7 +22,7 @@ _COLUMNS = "id, name, size, sha256"
 _STARTS = """
     SELECT f.id, f.name, f.size, f.sha256, substring(c.content FOR %s) AS content,
            starts_with(f.source, f.sha256) AS is_ours
-    FROM files f JOIN file_chunks c ON (c.thread_id, c.file_id, c.start) = (f.thread_id, f.id, 0)
+    FROM files f JOIN file_chunks c ON (c.file_id, c.start) = (coalesce(f.original_id, f.id), 0)
     WHERE f.thread_id = %s
     ORDER BY f.id
 """
@@ -122,7 +122,8 @@ class ThreadFiles:
         while start < file.size:
             async with self.pool.connection() as conn:
                 cursor = await conn.execute(
-                    "SELECT content FROM file_chunks WHERE thread_id = %s AND file_id = %s AND start = %s",
+                    "SELECT content FROM files f JOIN file_chunks ON file_id = coalesce(original_id, id)"
+                    " WHERE f.thread_id = %s AND id = %s AND start = %s",
                     [self.thread_id, file.id, start],
                     binary=True,
                 )

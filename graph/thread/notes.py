@@ -15,7 +15,7 @@ _MAX_SEARCH_WORDS = 12
 # A long message can be read like a note, under the name that `message_name` gives it.
 _TEXTS = """
     SELECT id, 'message-' || id AS name, coalesce(speaker, 'Tower') AS speaker, text, false AS is_note
-    FROM history WHERE thread_id = %(thread)s AND text <> '' AND ref <> ALL(%(skip)s)
+    FROM history WHERE thread_id = ANY(conversation_of(%(thread)s)) AND text <> '' AND ref <> ALL(%(skip)s)
     UNION ALL
     SELECT id, name, 'Tower', text, true FROM notes WHERE thread_id = %(thread)s
 """

@@ -14,7 +14,8 @@ _RESULT_CHARACTERS = 1_500
 _LATEST = """
     SELECT database, sql, result FROM queries
     WHERE id IN (
-        SELECT max(id) FROM queries WHERE thread_id = %s AND (database <> '') = %s GROUP BY database, sql
+        SELECT max(id) FROM queries WHERE thread_id = ANY(conversation_of(%s)) AND (database <> '') = %s
+        GROUP BY database, sql
     )
     ORDER BY id DESC LIMIT %s
 """

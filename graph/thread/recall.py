@@ -11,6 +11,7 @@ from graph.turn import Turn
 
 MAX_SUMMARY_CALLS = 3
 _MAX_ENTRIES_READ = 2000
+_MAX_EARLIER_ENTRIES = 200
 # A work log is shown to specialists until the thread has moved on by this many messages.
 _WORK_LOG_REACH = 10
 _FRAME_TOKENS = 8
@@ -19,10 +20,12 @@ _SHORTEST_EXCERPT_TOKENS = 40
 _GAP = "Some older messages are not shown. search_history finds them."
 
 _READ = f"""
-    WITH entries AS NOT MATERIALIZED (
-        SELECT id, speaker, text, to_char(said_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI "UTC"') AS at
-        FROM history
-        WHERE thread_id = %(thread)s AND text <> '' AND ref <> ALL(%(request)s)
+    WITH said AS NOT MATERIALIZED (
+        SELECT thread_id, said_at, id, speaker, text,
+            to_char(said_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI "UTC"') AS at
+        FROM history WHERE text <> '' AND ref <> ALL(%(request)s)
+    ), entries AS NOT MATERIALIZED (
+        SELECT id, speaker, text, at FROM said WHERE thread_id = %(thread)s
     )
     SELECT coalesce(s.text, '') AS summary, coalesce(s.revision, 0) AS revision,
         (SELECT to_json(e) FROM entries e ORDER BY id LIMIT 1) AS first,
@@ -31,6 +34,10 @@ _READ = f"""
             SELECT to_json(e) FROM entries e WHERE id > coalesce(s.through, 0)
             ORDER BY id DESC LIMIT %(entries)s
         ) AS newest,
+        ARRAY(
+            SELECT to_json(e) FROM threads t JOIN said e ON e.thread_id = ANY(t.earlier)
+            WHERE t.id = %(thread)s ORDER BY said_at DESC, e.id DESC LIMIT {_MAX_EARLIER_ENTRIES}
+        ) AS earlier,
         {CONTENTS}
     FROM (SELECT) once LEFT JOIN summaries s ON s.thread_id = %(thread)s
 """
@@ -84,14 +91,23 @@ async def recall(pool: Pool, turn: Turn, budget: int, summarize: Summarize) -> R
     middle = [material("summary of older messages", summary)] if summary else []
     if has_gap:
         middle.append(material("gap", _GAP))
-    answer = stored["answer"]
-    spoken = [row for row in (stored["first"], *rows) if row and row["speaker"] not in (None, WORK_LOG)]
+    # Earlier threads of a direct message get the room that is left. No summary holds their words, so
+    # deleting them there removes them here.
+    before, room = stored["earlier"][::-1], min(budget // 2, budget - _size([*first, *middle, *recent]))
+    earlier = _latest(before, room, entry_tokens) if room >= entry_tokens else []
+    answer = stored["answer"] or next((row for row in stored["earlier"] if row["speaker"] is None), None)
+    is_abridged = any("note" in said["about"] for said in (*earlier, *first, *recent))
+    spoken = [
+        row for row in (*before, stored["first"], *rows) if row and row["speaker"] not in (None, WORK_LOG)
+    ]
     return {
-        "conversation": [*first, *middle, *recent],
+        "conversation": [*earlier, *first, *middle, *recent],
         "remarks": [*middle, *_latest(spoken, budget // 6, _REMARK_TOKENS)],
         "previous_answer": [_said(answer, budget // 2, kind="previous answer")] if answer else [],
-        "work_logs": [said for said in recent[-_WORK_LOG_REACH:] if said["about"]["by"] == WORK_LOG],
-        "is_partial": bool(middle) or any("note" in said["about"] for said in (*first, *recent)),
+        "work_logs": [
+            said for said in [*earlier, *recent][-_WORK_LOG_REACH:] if said["about"]["by"] == WORK_LOG
+        ],
+        "is_partial": bool(middle) or is_abridged or len(earlier) < len(before),
         "files": stored["files"][::-1],
         "notes": stored["notes"][::-1],
     }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from bot.playground.slack.content import Json
 
 PER_MINUTE = {
+    "usergroups.list": 20,
     "usergroups.users.list": 20,
     "users.list": 20,
     "reactions.remove": 20,

@@ -52,6 +52,7 @@ class Methods:
             ),
             "users.list": (self._list_users, "users:read"),
             "users.conversations": (self._channels_of_user, None),
+            "usergroups.list": (self._list_groups, "usergroups:read"),
             "usergroups.users.list": (self._group_members, "usergroups:read"),
             "views.open": (self._open_view, None),
             "views.update": (self._update_view, None),
@@ -205,6 +206,9 @@ class Methods:
         ]
         page, paging = self._page(found, given)
         return {"channels": [channel.wire(bot.id) for channel in page]} | paging
+
+    def _list_groups(self, given: Json) -> Json:
+        return {"usergroups": [{"id": id_, "handle": f"group-{id_.lower()}"} for id_ in self._slack.groups]}
 
     def _group_members(self, given: Json) -> Json:
         if given.get("usergroup") not in self._slack.groups:

@@ -126,6 +126,8 @@ class File:
     deleted: bool = False
     stub: bool = False
     """Shared from another organisation: messages carry only its id, and `files.info` has the rest."""
+    particulars: Json = field(default_factory=dict, repr=False)
+    """What sets one of Slack's own kinds apart, such as an email's `mode`, `from` and `subject`."""
 
     @property
     def mimetype(self) -> str:
@@ -145,7 +147,7 @@ class File:
             "url_private": self.url,
             "url_private_download": f"{self.url}?download=1",
             "permalink": self.url,
-        }
+        } | self.particulars
 
     def in_message(self) -> Json:
         if self.deleted:
@@ -179,6 +181,8 @@ class Message:
     replies: list[Message] = field(default_factory=list, repr=False)
     only_for: str | None = None
     """The one person who sees an ephemeral message."""
+    via_app: str | None = None
+    """The bot id of an app that posted this for its author, who is a person."""
     edited: str | None = None
     deleted: bool = False
     link_names: bool = field(default=False, repr=False)
@@ -246,6 +250,8 @@ class Message:
         wire |= {"team": author.team_id} | {key: value for key, value in optional.items() if value}
         if author.bot_id:
             wire |= {"bot_id": author.bot_id, "bot_profile": {"id": author.bot_id, "name": author.name}}
+        elif self.via_app:
+            wire |= {"bot_id": self.via_app, "bot_profile": {"id": self.via_app, "name": "Some App"}}
         else:
             wire["client_msg_id"] = f"client-{self.ts}"
         if self.channel.shared:

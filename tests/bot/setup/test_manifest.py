@@ -30,12 +30,14 @@ METHOD_SCOPES = {
     "chat_update": ["chat:write"],
     "conversations_history": HISTORY,
     "conversations_info": READ,
+    "conversations_members": READ,
     "conversations_replies": HISTORY,
     "files_completeUploadExternal": ["files:write"],
     "files_getUploadURLExternal": ["files:write"],
     "files_info": ["files:read"],
     "reactions_add": ["reactions:write"],
     "reactions_remove": ["reactions:write"],
+    "usergroups_list": ["usergroups:read"],
     "usergroups_users_list": ["usergroups:read"],
     "users_conversations": READ,
     "users_info": ["users:read"],
@@ -101,7 +103,7 @@ def test_the_link_carries_the_printed_manifest():
     assert json.loads(carried) == manifest
     assert manifest["display_information"]["name"] == "塔台 & Co"
     assert len(manifest["display_information"]["description"]) <= 140
-    assert set(manifest["features"]) == {"bot_user", "app_home"}
+    assert set(manifest["features"]) == {"bot_user", "app_home", "shortcuts"}
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/slack/events", "/slack/events/"])

@@ -49,7 +49,7 @@ def test_rich_text_keeps_its_layout_and_is_said_once():
     start = "<@U1> *look* :eyes:\n1. one\n2. <https://a.example|two>\n"
     text = start + "    ◦ <#C1|x>\n&gt; wise\n&gt; words\n```a &lt; b```"
     assert message_text({"text": text, "blocks": [block]}) == (
-        start + "    • <#C1>\n&gt; wise\n&gt; words\n```\na &lt; b\n```"
+        start + "    • <#C1|x>\n&gt; wise\n&gt; words\n```\na &lt; b\n```"
     )
 
 
@@ -144,3 +144,25 @@ def test_recorded_messages_read_as_their_text():
         message = event.get("message") or event.get("previous_message") or event
         assert message_text(message) == message["text"]
         assert files_in(message) == message.get("files", [])
+
+
+def test_a_group_keeps_the_name_that_only_the_text_has():
+    typed = rich(section({"type": "usergroup", "usergroup_id": "S1"}, words(" is on call")))
+    message = {"client_msg_id": "1", "text": "<!subteam^S1|@night-shift> is on call", "blocks": [typed]}
+    assert readable(message_text(message), {}) == "@night-shift is on call"
+
+
+def test_cells_keep_their_columns_and_charts_choices_and_tasks_their_values():
+    cells = [{"type": "raw_text", "text": "a|b"}, None, mrkdwn("<https://example.com|c>")]
+    done, open_ = {"text": mrkdwn("Tag")}, {"text": mrkdwn("Ship")}
+    series = {"name": "Sales", "data": [{"label": "May", "value": 0}]}
+    blocks = [
+        {"type": "table", "rows": [cells]},
+        {"type": "data_visualization", "title": "Trend", "chart": {"series": [series]}},
+        {"type": "checkboxes", "options": [done, open_], "initial_options": [done]},
+        {"type": "task_card", "title": "Deploy", "status": "error"},
+    ]
+    assert readable(message_text({"blocks": blocks}), {}).split("\n") == [
+        *["| a\\|b |  | [c](https://example.com) |", "| --- | --- | --- |"],
+        *["Trend", "Sales May: 0", "[x] Tag", "[ ] Ship", "[error] Deploy"],
+    ]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.slack.markup import addresses_a_group, mentioned_channels, mentioned_users, readable
+from bot.slack.markup import addresses_someone, mentioned_channels, mentioned_users, readable
 
 NAMES = {"U1": "Ana &amp; Co", "C1": "sales", "S1": "ops"}
 
@@ -36,9 +36,12 @@ def test_mentions_are_listed_once_in_order():
 
 def test_only_real_group_mentions_address_a_group():
     assert all(
-        map(addresses_a_group, ["<!here>", "hi <!channel|channel>", "<!everyone>", "<!subteam^S1|@a>"])
+        map(
+            addresses_someone,
+            ["Hi, <@U1>", "<!here>", "hi <!channel|channel>", "<!everyone>", "<!subteam^S1|@a>"],
+        )
     )
-    assert not any(map(addresses_a_group, ["@here", "&lt;!here&gt;", "<!date^1^{date}|x>", "<@U1>"]))
+    assert not any(map(addresses_someone, ["@here", "&lt;!here&gt;", "<!date^1^{date}|x>", "ask <@U1>"]))
 
 
 @given(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from itertools import pairwise
 
 
 class Profile:
@@ -173,6 +174,8 @@ class Mistral(ChatOnly):
                 unknown |= made.keys() - {"id", "type", "function"}
                 if not re.fullmatch("[a-zA-Z0-9]{9}", made["id"]):
                     yield f"Tool call id was {made['id']} but must be a-z, A-Z, 0-9, with a length of 9."
+        if ("tool", "user") in pairwise(message["role"] for message in call.messages):
+            yield "Unexpected role 'user' after role 'tool'"
         for name in sorted(unknown):
             yield f"Extra inputs are not permitted: {name}"
 

@@ -1,0 +1,52 @@
+"""Give an agent the messages that the asker has sent since the run began, before its next model call."""
+
+import asyncio
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import HumanMessage
+
+from graph.middleware.budget import ModelHandler
+from graph.prompts import prompt
+from graph.run.context import AgentContext
+from graph.run.state import MemberState
+from graph.run.transcript import Transcript, conclusion, exchanges, unanswered
+from graph.text.framing import quote, render
+from graph.turn import Steering
+
+
+class SteeringMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
+    """The messages and the reply to them are one write, so a step that is replayed holds each once."""
+
+    async def awrap_model_call(
+        self, request: ModelRequest[AgentContext], handler: ModelHandler
+    ) -> ModelResponse[None]:
+        if not (new := await new_messages(request.runtime.context, request.messages)):
+            return await handler(request)
+        response = await handler(request.override(messages=[*request.messages, *new]))
+        return ModelResponse([*new, *response.result])
+
+
+async def new_messages(agent: AgentContext, transcript: Transcript) -> list[HumanMessage]:
+    """Supervisors share this. A step that will call no model takes nothing, since nobody would read it."""
+    ends_task = any(exchange.ends_task for exchange in exchanges(transcript))
+    if not (steering := _steering(agent)) or ends_task or unanswered(transcript) or conclusion(transcript):
+        return []
+    if asyncio.get_running_loop().time() < agent.run.deadline:
+        await steering.take()
+    if unread := unread_messages(agent, transcript):
+        agent.images = None  # They may have come with a picture.
+    return unread
+
+
+def unread_messages(agent: AgentContext, transcript: Transcript) -> list[HumanMessage]:
+    """Those that the run has taken, and this agent has not read. Each agent reads each of them once."""
+    steering, read = _steering(agent), {message.id for message in transcript}
+    return [
+        HumanMessage(f"{prompt('steering')}\n{render(quote('request', text))}", id=f"added-{ref}")
+        for ref, text in (steering.taken.items() if steering else ())
+        if f"added-{ref}" not in read
+    ]
+
+
+def _steering(agent: AgentContext) -> Steering | None:
+    return getattr(agent.run.hooks, "steering", None)
