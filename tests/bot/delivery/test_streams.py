@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.model import failing_midway, slowly, use
+from tests.support.model import failing_midway, slowly, status, use
+from tests.support.routines import SetClock, add_routine, at_rest, roots
 from tests.support.waiting import eventually
-from tests.support.world import kind_of, text_of
+from tests.support.world import kind_of, mailer, text_of
 
 WHOLE = "One two three."
 STREAMING = ("chat.startStream", "chat.appendStream", "chat.stopStream")
@@ -150,6 +151,21 @@ async def test_text_that_is_not_the_answer_is_taken_back_or_marked(world, writer
         assert "".join(world.answers(root)).count("A long paragraph.") == 1000
         assert not stream.pings
 
+    async def withdrawn():
+        root = await writer.ask("withdrawn")
+        stream = await streamed(root)
+        await world.slack.delete(root)
+        await eventually(lambda: stream.deleted)
+
+    async def failed():
+        writer.first_replies["failed"] = slowly("Wrong ", writer.gates["failed"][0], "</think>")
+        root = await writer.ask("failed")
+        stream = await streamed(root, "Wrong")
+        writer.first_replies["failed"] = status(401, "Incorrect API key provided.")
+        writer.go_on(root)
+        await eventually(lambda: stream.deleted and any("Retry" in it.buttons for it in root.replies))
+        assert not world.answers(root)
+
     preamble = slowly("Wrong ", writer.gates["call"][0])
     async with world.bot():
         await asyncio.gather(
@@ -157,8 +173,42 @@ async def test_text_that_is_not_the_answer_is_taken_back_or_marked(world, writer
             replaced("call", replace(preamble, tool_calls=use("search_history", query="x").tool_calls)),
             replaced("thought", slowly("Wrong ", writer.gates["thought"][0], f"\n</think>{WHOLE}")),
             stopped(),
+            withdrawn(),
+            failed(),
             long(),
         )
+
+
+async def test_streams_leave_a_card_alone_and_a_quiet_routine_unposted(world, writer):
+    def script(call):
+        if call.request == "check":
+            return slowly("Nothing to ", writer.gates["check"][0], "report.")
+        is_writing = call.request == "meanwhile" or call.results
+        return writer.script(call) if is_writing else mailer(call)
+
+    world.model.script, clock, request = script, SetClock(), "email ada@example.com"
+    async with world.bot(clock=clock):
+        await add_routine(world, "check")
+        clock.advance(hours=1)
+        await eventually(lambda: world.model.calls)
+
+        root = await world.ask(request)
+        card = await world.card(root)
+        await world.say("meanwhile", thread=root)
+        beside = await streamed(root)
+        await world.slack.click(world.member, card, "Approve")
+        await world.shows(card, "Approved")
+        for gate in writer.gates["meanwhile"]:
+            gate.set()
+        await world.answer(root)
+        after = await streamed(root)
+        for gate in (*writer.gates[request], *writer.gates["check"]):
+            gate.set()
+        await at_rest(world, clock)
+    assert world.posts(root, "answer") == [beside, after]
+    assert (world.answers(root), len(world.mail.messages)) == ([WHOLE, WHOLE], 1)
+    assert not roots(world)
+    assert len(world.slack.calls_to("chat.startStream")) == 2
 
 
 async def test_a_stream_that_a_killed_process_left_is_replaced(world, writer):
