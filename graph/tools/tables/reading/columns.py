@@ -108,12 +108,8 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
         elif as_numbers:
             # A decimal point is in doubt only if something suggests a comma. A comma needs both signs of it.
             is_assumed = (leans_european or "," in marks) and not (leans_european and marks == {","})
-            column.reading = as_numbers.reading(
-                column.name,
-                mark,
-                is_assumed=is_assumed,
-                may_be_lists=grid.delimiter == "," or grid.has_real_numbers,
-            )
+            lists = grid.delimiter == "," or grid.has_real_numbers
+            column.reading = as_numbers.reading(column.name, mark, is_assumed=is_assumed, may_be_lists=lists)
         elif as_dates:
             column.reading = as_dates.reading(column.name, day_first, is_assumed=len(orders) != 1)
         elif all(value.lower() in ("true", "false") for value in values):
@@ -148,14 +144,11 @@ def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
         return Reading()
     odd = next((value for value in sorted(values) if kind_of(value) != kind), None)
     if odd is None:
-        if kind == "number" and any(
-            number_in(value, ".") is number_in(value, ",") is None for value in usual
-        ):
+        if kind == "date":
+            return Reading(warning=_kept_as_text(column, "it mixes day-first and month-first dates"))
+        if any(number_in(value, ".") is number_in(value, ",") is None for value in usual):
             return Reading()
-        reason = (
-            "currencies, units or decimal marks" if kind == "number" else "day-first and month-first dates"
-        )
-        return Reading(warning=_kept_as_text(column, f"it mixes {reason}"))
+        return Reading(warning=_kept_as_text(column, "it mixes currencies, units or decimal marks"))
     hint = _kept_as_text(column, f"{quoted(odd)} is not a {kind}")
     if kind == "date":
         return Reading(hint=hint)

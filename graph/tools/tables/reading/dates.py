@@ -12,14 +12,15 @@ ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = rf"{ISO_DATE}[T ][0-9:]{{8}}(?:\.[0-9]+)?"
 _DAY, _YEAR = "([0-9]{1,2})", "([0-9]{4}|[0-9]{2})"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
+_WEEKDAY, _NTH = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?", f"{_DAY}(?:st|nd|rd|th)?"
 # Each form's three groups, as `strptime` reads them. With points, 1.2.10 is a version rather than a date.
 _FORMS = {
     f"([0-9]{{4}})[-/.年]{_DAY}[-/.月]{_DAY}日?": "%Y %m %d",
     f"{_DAY}[-/]{_DAY}[-/]{_YEAR}": "{} %Y",
     rf"{_DAY}\. ?{_DAY}\. ?([0-9]{{4}})": "{} %Y",
     r"([0-9]{2})\.([0-9]{2})\.([0-9]{2})": "{} %Y",
-    f"{_DAY}[-/. ]+{_MONTH}[-/., ]+{_YEAR}": "%d %b %Y",
-    f"{_MONTH}[-/. ]+{_DAY}[-/., ]+{_YEAR}": "%b %d %Y",
+    f"{_WEEKDAY}{_NTH}[-/. ]+{_MONTH}[-/., ]+{_YEAR}": "%d %b %Y",
+    f"{_WEEKDAY}{_MONTH}[-/. ]+{_NTH}[-/., ]+{_YEAR}": "%b %d %Y",
 }
 _CLOCK = r"(?:,? |T)([0-9]{1,2}:[0-9]{2})(:[0-9]{2}(?:\.[0-9]{1,9})?)? ?([ap]m)?"
 _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%n%p"]

@@ -2,9 +2,9 @@
 
 import gc
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import duckdb
@@ -28,6 +28,7 @@ MAX_TABLES = 200
 _WEB_PAGE = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|table)\b", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 _TABLES = {".csv", ".tsv", ".psv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
+_MAYBE_TABLES = {".json", ".txt", ".gz", ""}
 _Converted = tuple[Path, Grid]
 
 
@@ -76,18 +77,19 @@ def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Ite
 
 
 def _read_archive(source: Path, name: str, session: Session, warnings: list[str]) -> Iterator[_Converted]:
-    members = list(unpack(source.read_bytes(), name))
-    suffixes = [PurePosixPath(member.lower()).suffix for member, _ in members]
-    # Beside source code, JSON is settings rather than data.
-    wanted = (
-        _TABLES | {".json"} if set(suffixes) <= _TABLES | {".json", ".txt", ".md", ".pdf", ""} else _TABLES
-    )
-    for number, (member, content) in compress(enumerate(members), map(wanted.__contains__, suffixes)):
+    members = [(PurePosixPath(member), content) for member, content in unpack(source.read_bytes(), name)]
+    # Beside source code, JSON and text are settings rather than data.
+    is_data = all(member.suffix.lower() in {*_TABLES, *_MAYBE_TABLES, ".md", ".pdf"} for member, _ in members)
+    wanted = _TABLES | _MAYBE_TABLES if is_data else _TABLES
+    members = [(member, content) for member, content in members if member.suffix.lower() in wanted]
+    stems = Counter(member.stem for member, _ in members)
+    for number, (member, content) in enumerate(members):
+        part = member.stem if stems[member.stem] == 1 else f"{member.parent.name} {member.stem}"
         (path := session.scratch.path / f"member-{number}").write_bytes(content)
         remarks: list[str] = []
         try:
-            for converted, grid in _read(path, member, session, remarks):
-                yield converted, replace(grid, part=f"{PurePosixPath(member).stem} {grid.part}".strip())
+            for converted, grid in _read(path, str(member), session, remarks):
+                yield converted, replace(grid, part=f"{part} {grid.part}".strip())
         except (Unreadable, ToolError) as error:
             remarks.append(f"It was left out: {error}")
         warnings += [f"{member}: {remark}" for remark in remarks]

@@ -1,9 +1,9 @@
 """Find a table's header among titles, notes and second header rows."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from statistics import mode
 
 from graph.tools.tables.manifest import Remarks
 from graph.tools.tables.reading.cells import Row, cell_at, filled, quoted, remark_on_rows
@@ -24,11 +24,8 @@ class Header:
 
 def find_header(rows: list[Row], remarks: Remarks) -> Header:
     """`rows` has at least one that is not blank."""
-    top = list(
-        islice(
-            (index for index, row in enumerate(rows) if row and filled(row)), _DEEPEST_HEADER + _ROWS_BELOW
-        )
-    )
+    used = (index for index, row in enumerate(rows) if row and filled(row))
+    top = list(islice(used, _DEEPEST_HEADER + _ROWS_BELOW))
 
     def below(position: int) -> list[Row]:
         return [rows[index] for index in top[position + 1 : position + 1 + _ROWS_BELOW]]
@@ -46,8 +43,7 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
     if titles and titles[-1] == index - 1 and _needs_groups(labels, rows[index - 1]):
         labels = _joined(rows[titles.pop()], labels)
         remarks.warnings.append(f"Rows {index} and {index + 1} were joined into one header.")
-    if titles:
-        remark_on_rows("Set aside above the header", rows, titles, remarks)
+    remark_on_rows("Set aside above the header", rows, titles, remarks)
     if _is_record(labels, below(position)):
         remarks.warnings.append(
             f"Row {index + 1} looks like data, so there was assumed to be no header."
@@ -72,12 +68,8 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
 
 def column_kinds(rows: list[Row], width: int) -> list[str]:
     """What most of each column's values look like."""
-    kinds = []
-    for column in range(width):
-        counts = Counter(kind_of(cell_at(row, column)) for row in rows)
-        del counts["empty"]
-        kinds.append(counts.most_common(1)[0][0] if counts else "empty")
-    return kinds
+    columns = ((kind_of(cell_at(row, column)) for row in rows) for column in range(width))
+    return [mode([kind for kind in kinds if kind != "empty"] or ["empty"]) for kinds in columns]
 
 
 def _is_a_table(rows: list[Row]) -> bool:
@@ -94,24 +86,18 @@ def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) 
     widest = max(1 if other[0].startswith("# ") else len(filled(other)) for other in above)
     is_wider = len(cells) > widest
     has_keys_above = all(filled(other)[0].endswith((":", "：")) or len(filled(other)) == 1 for other in above)
-    if not (is_wider or (len(cells) == widest <= 2 and (after_gap or (has_keys_above and widest == 2)))):
-        return False
-    if not below:
+    is_set_off = len(cells) == widest <= 2 and (after_gap or (has_keys_above and widest == 2))
+    if not below or not (is_wider or is_set_off):
         return False
     if heads_values(row, below) and not _is_record(row, below):
         # Otherwise this is a stray word in the first full row, under a header with gaps.
         return widest <= 2 or all(kind_of(cell) != "number" or _YEAR.fullmatch(cell) for cell in cells)
     # Over columns of text, only the shape can tell.
-    is_all_text = all(kind_of(cell) == "text" for cell in cells)
+    is_text = all(kind_of(cell) == "text" for cell in cells)
     is_full = len(cells) >= max(len(filled(other)) for other in below)
     is_titled = widest == 1 and all(other[0].strip() for other in above)
-    return (
-        is_wider
-        and is_all_text
-        and is_full
-        and (after_gap or is_titled or has_keys_above)
-        and (len(cells) <= Counter(len(filled(other)) for other in below).most_common(1)[0][0] or after_gap)
-    )
+    is_usual = len(cells) <= mode(len(filled(other)) for other in below)
+    return is_wider and is_text and is_full and (after_gap or (is_usual and (is_titled or has_keys_above)))
 
 
 def heads_values(row: Row, below: list[Row]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, filled, remark_on_rows
+from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, filled, quoted, remark_on_rows
 from graph.tools.tables.reading.header import column_kinds, find_header, heads_values
 from graph.tools.tables.reading.totals import Earlier, find_totals, has_total_label
 
@@ -32,10 +32,18 @@ def lay_out(rows: list[Row], remarks: Remarks, delimiter: str = "") -> list[Grid
         if delimiter and kept:
             _remark_on_ragged_rows(block, [header.body_start + index for index in kept], header.labels, own)
         labels, records = _without_empty_columns(header.labels, [body[index] for index in kept])
+        if len(labels) > 2 and _has_outline_labels(records):
+            own.warnings.append(f"The empty cells of {quoted(labels[0])} may mean “as above”. They are NULL.")
         if grids:
             own.warnings.insert(0, f"Row {(header.row or 0) + 1} was taken as the header of another table.")
         grids.append(Grid(labels, records, own, str(len(grids) + 1) if grids else "", delimiter))
     return grids
+
+
+def _has_outline_labels(records: list[Row]) -> bool:
+    """A pivot table names each group once, in the group's first row."""
+    names = filled(firsts := [cell_at(row, 0) for row in records[:500]])
+    return 1 < len(set(names)) == len(names) <= len(firsts) * 0.7 and bool(firsts[0])
 
 
 def _side_by_side(rows: list[Row]) -> list[list[Row]]:

@@ -25,6 +25,7 @@ _EITHER_WAY = f"{_PLAIN_WHOLE}|[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
 # Section 1.10 follows 1.9, and is not 1.1.
 _OUTLINE = re.compile(r"[1-9][0-9]?(\.[1-9][0-9]?)?")
 _NO_TENTH_SECTION = rf"(?:{_PLAIN_WHOLE})(?:\.(?:[0-9]|[0-9][1-9]|00|[0-9]{{3,}}))?"
+_CUT_BY_EXCEL = re.compile(r"[1-9][.,][0-9]{3,5}E\+1[1-9]")
 _LIST = re.compile("[0-9]+(,(0|[1-9][0-9]*))?")
 _MONEY = re.compile(
     "amount|balance|budget|cash|cost|credit|debit|earning|expense|income|loss|pay|price|profit|revenue|sales"
@@ -102,6 +103,8 @@ class Numbers:
                     f"{quoted(name)} was assumed to hold numbers, so {tenth} is the same as {tenth[:-1]}."
                     " If they are labels, put “section” or “version” at the end of the header."
                 )
+        if cut := min(filter(_CUT_BY_EXCEL.fullmatch, self.bodies), default=None):
+            warning = f"In {quoted(name)}, values such as {cut} may be long codes whose last digits are lost."
         if is_percentage and self.has_bare_values:
             warning = f"{quoted(name)} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
         if self.bracketed and not _MONEY.search(f"{snake_case(name)}_{self.symbol}"):

@@ -62,7 +62,7 @@ def _read_sheet(source: Any, dated: set[int], *, has_comments: bool) -> Sheet:
     sheet = Sheet(source.title, is_hidden=source.sheet_state != "visible")
     rows, remarks, struck = sheet.rows, sheet.remarks, set()
     labels: dict[int, str] = {}
-    formats: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    formats: defaultdict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
     for cell in source.iter_cell_records(include_coordinate=False):
         index, column, value = cell["row"] - 1, cell["column"] - 1, cell["value"]
         if value is None or cell["data_type"] == "error":
@@ -81,17 +81,16 @@ def _read_sheet(source: Any, dated: set[int], *, has_comments: bool) -> Sheet:
         elif type(value) in (int, float):
             sheet.has_fractions |= bool(value % 1)
             if not (unit := _unit(style)) or not text.endswith(unit):
-                formats[labels.get(column, "")].setdefault(unit, style)
+                formats[labels.get(column, "")].setdefault((unit, *_SCALED.findall(style)[:1]), style)
         if cell.get("strikethrough"):
             struck.add(index)
         if has_comments and (comment := source.cell(index + 1, column + 1).comment):
             remarks.hints.append(f"Comment on {quoted(text)} in row {index + 1}: {quoted(comment.text, 500)}")
     for label, styles in formats.items():
-        if notable := [quoted(style) for unit, style in styles.items() if unit or _SCALED.search(style)]:
-            told = remarks.warnings if len(notable) > 1 else remarks.hints
-            told.append(
-                f"Under {quoted(label)} are stored values, which Excel shows as {' or '.join(notable)}."
-            )
+        if any(map(any, styles)):
+            shown = " or ".join(quoted(style or "General") for style in styles.values())
+            told = remarks.warnings if len(styles) > 1 else remarks.hints
+            told.append(f"Under {quoted(label)} are stored values, which Excel shows as {shown}.")
     visibility = source.sheet_visibility()
     hidden = [number - 1 for number in visibility["hidden_rows"] if number <= len(rows) and rows[number - 1]]
     remark_on_rows("Hidden or filtered out in Excel, but included here", rows, hidden, remarks)

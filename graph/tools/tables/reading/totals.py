@@ -14,7 +14,7 @@ from graph.tools.tables.reading.numbers import number_in
 
 _WORDS = (
     "(?:grand |sub-? ?|sous-)?totals?|total général|totale|totaal|sum|summe|gesamt|gesamtsumme|gesamtergebnis"
-    "|insgesamt|zwischensumme|suma|итого|всего|합계|[合总總小共] *[计計]|总和|汇总"
+    "|overall|insgesamt|zwischensumme|suma|итого|всего|합계|[合总總小共] *[计計]|总和|汇总"
 )
 # Written in the syntax that Python and RE2 share.
 TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
@@ -24,8 +24,9 @@ LATER_LABEL = rf"(?:{_WORDS})(?: ?[:：]| \S+| ?[(（].*)?|\S+ (?:sub)?total:?|\
 _LATER_LABEL = re.compile(rf"\s*(?:{LATER_LABEL})\s*", re.IGNORECASE)
 _TOTAL = re.compile(f"(?:{_WORDS}) ?[:：]?", re.IGNORECASE)
 _STATISTIC = re.compile("(average|avg|mean|median|min|max|count|durchschnitt|平均值?)[:：]?", re.IGNORECASE)
-# Also a company and a surname.
-_COULD_BE_A_NAME = ("total", "sum", "suma")
+_DERIVED = re.compile("(?i)average|mean|median|ebit(da)?|profit|(gross|net|operating) (profit|income|loss)")
+# Also a company, a surname and a garment.
+_COULD_BE_A_NAME = ("total", "sum", "suma", "overall")
 # A smaller number equals the sum above it by chance too often.
 _TELLING_SUM = 100
 
@@ -42,10 +43,8 @@ class Earlier:
 
 
 def has_total_label(row: Row) -> bool:
-    for cell in row:
-        if text := cell.strip():
-            return len(text) < 80 and bool(_MAYBE_TOTAL.fullmatch(text))
-    return False
+    label = next(filter(None, map(str.strip, row)), "")
+    return len(label) < 80 and bool(_MAYBE_TOTAL.fullmatch(label))
 
 
 def may_be_total(row: Row, others: list[Row]) -> bool:
@@ -113,6 +112,10 @@ def find_totals(rows: list[Row], earlier: Earlier) -> tuple[set[int], dict[str, 
         section_start += 1
     if not doubtful and (unmatched or not totals):
         doubtful = _group_rows(rows[: min(totals, default=len(rows))], numeric[:12], earlier)
+    # In a statement, such a label occurs once. As a category or a rating, it repeats.
+    labels = [cell_at(row, 0) for row in rows] if len(rows) < 200 else []
+    derived = {n for n, label in enumerate(labels) if _DERIVED.fullmatch(label) and labels.count(label) == 1}
+    doubtful = sorted({*doubtful, *(derived - totals - {0, 1})})
     return totals, {
         "Set aside as totals, so that sums do not count them twice": sorted(totals),
         "The rows do not add up to the total": unmatched,

@@ -15,13 +15,19 @@ from graph.tools.tables.reading.sheet import Sheet, read_as_shown, value_text
 # WolfXL sees formats and hidden rows, but takes ten times the memory that calamine does.
 MAX_FORMATTED_BYTES = 40 * 2**20
 _PROTECTED = "it is protected by a password. Share a copy without one."
-# Both kinds of cell come out of the parsers as empty, so they are counted in the XML.
-_LOST_CELLS = {
-    "Cells that hold an error such as #DIV/0! were read as empty: {:,}.": re.compile(rb' t="e"'),
+# The parsers pass over these without a word, so they are counted in the XML.
+_LOST = {
+    "Cells that hold an error such as #DIV/0! were read as empty: {:,}.": rb' t="e"',
     "Formulas with no saved result were read as empty: {:,}. Open and save the file to calculate them.": (
-        re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+        rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
     ),
+    "Raised digits were read as plain ones, so that 10² is 102: {:,}.": (
+        rb'[0-9]</t></r><r><rPr>(?:<[^/][^>]*>)*?<vertAlign val="superscript" ?/>(?:<[^>]*>)*?<t>[0-9]'
+    ),
+    "Text boxes were not read: {:,}.": rb"<xdr:txBody>(?:<[^>]*>)*?<a:t>",
 }
+_SIGNS = (b"<f", b't="e"', b"superscript", b"txBody")
+_CONTENT = re.compile(r"xl/(worksheets/.*|sharedStrings|drawings/.*)\.xml")
 
 
 def read_workbook(path: Path, name: str, warnings: list[str]) -> Iterator[Grid]:
@@ -42,13 +48,13 @@ def _sheets(path: Path, name: str, warnings: list[str]) -> Iterator[Sheet]:
         return
     check_archive(path, name)
     with zipfile.ZipFile(path) as archive:
-        parts = [part for part in archive.infolist() if re.fullmatch(r"xl/worksheets/.*\.xml", part.filename)]
-        for message, pattern in _LOST_CELLS.items():
-            sheets = (xml for xml in map(archive.read, parts) if b"<f" in xml or b't="e"' in xml)
-            if count := sum(len(pattern.findall(xml)) for xml in sheets):
-                warnings.append(message.format(count))
-        is_small = 0 < sum(part.file_size for part in parts) <= MAX_FORMATTED_BYTES
-        yield from read_as_shown(archive) if is_small else _values_only(path)
+        parts = [part for part in archive.infolist() if _CONTENT.fullmatch(part.filename)]
+        texts = [xml for xml in map(archive.read, parts) if any(sign in xml for sign in _SIGNS)]
+        counts = {said: sum(len(re.findall(lost, xml)) for xml in texts) for said, lost in _LOST.items()}
+        warnings += [said.format(count) for said, count in counts.items() if count]
+        del texts
+        size = sum(part.file_size for part in parts if "worksheets/" in part.filename)
+        yield from read_as_shown(archive) if 0 < size <= MAX_FORMATTED_BYTES else _values_only(path)
 
 
 def _values_only(path: Path) -> Iterator[Sheet]:
@@ -63,9 +69,7 @@ def _values_only(path: Path) -> Iterator[Sheet]:
                 sheet.has_fractions = any(isinstance(one, float) and one % 1 for row in values for one in row)
                 sheet.rows = [list(map(value_text, row)) for row in values]
                 sheet.merged = [(*start, end[0]) for start, end in source.merged_cell_ranges or ()]
-                sheet.remarks.hints.append(
-                    "Any number formats, such as currencies, and hidden rows are unknown."
-                )
+                sheet.remarks.hints.append("Any currencies, other formats and hidden rows are unknown.")
                 del source, values
                 yield sheet
     except PasswordError:

@@ -9,6 +9,7 @@ import pytest
 import xlsxwriter
 
 from graph.tools.files.archives import MAX_UNPACKED_BYTES
+from tests.support.documents import zipped
 
 
 def workbook(sheets, decorate=lambda book: None):
@@ -138,14 +139,6 @@ def test_a_stray_cell_in_the_last_corner_and_a_restamped_archive_change_nothing(
     assert "outside the table: row 1048576" in table.told
 
 
-def zipped(members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, member in members.items():
-            archive.writestr(name, member)
-    return content.getvalue()
-
-
 def test_the_tables_in_a_zip_are_read_and_source_code_is_left_alone(read_all):
     members = {
         "q1/a.csv": "n\n1\n",
@@ -222,3 +215,52 @@ def test_bad_input_names_the_file_and_the_cause(read_all, name, content, cause):
     problem = read_all(content, name)
     assert problem.startswith(name)
     assert cause in problem
+
+
+def test_raised_digits_text_boxes_and_mixed_percentages_are_named(read):
+    def decorate(book):
+        [sheet] = book.worksheets()
+        sheet.write_rich_string("B2", "10", book.add_format({"font_script": 1}), "2")
+        sheet.write("C3", 0.5, book.add_format({"num_format": "0%"}))
+        sheet.insert_textbox("E2", "All in thousands")
+
+    rows = [["item", "area", "share"], ["a", None, 20], ["b", 7]]
+    told = read(workbook({"Sheet": rows}, decorate), "book.xlsx").told
+    assert "so that 10² is 102: 1." in told
+    assert "Text boxes were not read: 1." in told
+    assert "shows as “General” or “0%”" in told
+
+
+def test_every_table_in_an_archive_of_data_is_read_and_folders_tell_namesakes_apart(read_all, read):
+    members = {
+        "2025/s.csv": "n,m\n1,0",
+        "2026/s.csv": "n,m\n2,0",
+        "t.txt": "n\tm\n3\t0",
+        "README": "Our data.",
+    }
+    tables = read_all(zipped(members | {"u.csv.gz": gzip.compress(b"n,m\n4,0")}), "all.zip")
+    assert [table.part for table in tables[:3]] == ["2025 s", "2026 s", "t"]
+    assert [table.rows for table in tables] == [[(number, 0)] for number in (1, 2, 3, 4)]
+    assert read(gzip.compress(b"n,m\n5,0"), "export.gz").rows == [(5, 0)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        ("team,wins / Ash,10 / Birch,7 / Overall,17", "Set aside as totals"),
+        ("rep,sales / Ann,10 / Bo,20 / Cy,45 / Average,25", "would count twice: row 5"),
+        (
+            "item,amount / Sales,900 / Rent,300 / Wages,450 / Other,-50 / Net profit,100",
+            "would count twice: row 6",
+        ),
+        ("region,rep,sales / North,Ann,10 / ,Bo,21 / South,Cy,5 / ,Di,7", "“region” may mean “as above”"),
+        ("card,n / 4.11123E+15,1 / 4.11124E+15,2", "last digits are lost"),
+    ],
+)
+def test_what_would_make_a_sum_or_a_join_wrong_is_told(read, rows, said):
+    assert said in read(rows.replace(" / ", "\n")).told
+
+
+def test_dates_may_have_weekdays_and_ordinals(read):
+    table = read('n,day\n1,"Monday, March 2nd, 2026"\n2,Fri 3rd April 2026\n')
+    assert table.column(1) == [date(2026, 3, 2), date(2026, 4, 3)]
