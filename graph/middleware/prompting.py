@@ -39,7 +39,7 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             opening = stored or await self._opening(agent)
             if agent.images is None:
                 async with tool_context(agent, "read_document") as desk:
-                    agent.images = await image_parts(desk)
+                    agent.images = await image_parts(desk, agent.task)
         asked = Prompt(**opening, images=agent.images, exchange=request.messages)
         if request.tool_choice == "none":
             asked = replace(asked, may_call_tools=False).with_correction(prompt("last_step"))

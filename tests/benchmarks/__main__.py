@@ -14,6 +14,7 @@ from rich.console import Console
 
 from bot.database.embedded import embedded_postgres
 from tests.benchmarks.deadlines import deadlines
+from tests.benchmarks.documents import long_document, pandas_script
 from tests.benchmarks.knowledge import knowledge, recall
 from tests.benchmarks.measures import MEASURES, SMALL, Sizes
 from tests.benchmarks.neighbours import floods, idle, large_files
@@ -23,7 +24,19 @@ from tests.benchmarks.table import as_table
 
 BY_NAME = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (*MEASURES, knowledge, recall, streaming, deadlines, large_files, floods, idle, routines)
+    for measure in (
+        *MEASURES,
+        knowledge,
+        recall,
+        streaming,
+        deadlines,
+        long_document,
+        pandas_script,
+        large_files,
+        floods,
+        idle,
+        routines,
+    )
 }
 LARGE_CSV = "large-csv"
 NAMES = [*BY_NAME, LARGE_CSV]
