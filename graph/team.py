@@ -20,6 +20,7 @@ from graph.environment import Environment
 from graph.errors import ToolError
 from graph.models.chat import Models
 from graph.run.agent_tool import preview_call
+from graph.run.citations import with_known_links
 from graph.run.context import AgentContext, RunContext, local_time
 from graph.run.first_release import released_transcripts
 from graph.run.summarizer import summarize
@@ -70,7 +71,7 @@ class Team:
         role = self._role(turn.channel)
         root, files = self.roots[role.name], ThreadFiles(self._pool, turn.thread_id)
         notes, memories = ThreadNotes(self._pool, turn.thread_id), Memories(self._store, turn)
-        links = ThreadLinks(self._pool, turn.thread_id) if self._config.web else None
+        links = ThreadLinks(self._pool, turn.thread_id)
         run = RunContext(turn, host, self._config, self._toolbox, files, notes, memories, links)
         agent = AgentContext(run, root.name, root.model)
         config: RunnableConfig = {"configurable": {"thread_id": turn.checkpoint_thread, "asker": turn.asker}}
@@ -79,7 +80,7 @@ class Team:
         state = await run_member(graph, start, agent, config, durability="sync", control=control)
         if (result := conclusion(state["messages"])) is None:
             return Paused()
-        return Answer(result.with_reasons(), route_of(role, state["messages"]))
+        return Answer(await with_known_links(run, result.with_reasons()), route_of(role, state["messages"]))
 
     async def preview(self, thread_id: str, tool: str, arguments: Arguments) -> Preview:
         """Check edited arguments. Raises `InvalidArguments` by field, or another `ToolError`."""

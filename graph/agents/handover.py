@@ -16,6 +16,7 @@ from graph.config.roster import AgentRole, TeamRole
 from graph.errors import ToolError, TurnFailed
 from graph.models.chat import Model
 from graph.run.context import AgentContext, RunContext
+from graph.run.keeping import links_only, may_keep
 from graph.run.transcript import Result, answering, conclusion
 from graph.text.framing import Quote, abridge, estimate_tokens
 from graph.turn import Step
@@ -48,6 +49,7 @@ class Handover(TypedDict):
     task: str
     handed: list[Quote]
     is_last: NotRequired[bool]
+    may_keep: NotRequired[bool]
 
 
 def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
@@ -61,6 +63,8 @@ def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
         path, handed = (*parent.path, member.name), [*parent.handed, *handover["handed"]]
         agent = AgentContext(run, member.name, member.model, path, step.id, step.detail, handed)
         agent.may_answer = parent.may_answer and handover.get("is_last", False)
+        agent.may_keep = handover.get("may_keep", True)
+        step = step if agent.may_keep else replace(step, detail=links_only(step.detail))
         with run.branches.under_way(step.id):
             await run.hooks.report(step)
             try:
@@ -72,6 +76,7 @@ def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
                 raise
             result = conclusion(state["messages"])
             assert result is not None
+            result = replace(result, may_keep=may_keep(agent, state["messages"]))
             shown = await _shown_to_supervisor(run, f"{member.name}-{step.id[-6:]}", result)
             await run.hooks.report(replace(step, state="failed" if result.caps else "done"))
         return {"messages": [answering(handover["call"], result, shown=shown)]}
@@ -105,7 +110,7 @@ async def fill_in_notes(run: RunContext, answer: str) -> str:
 
 async def _shown_to_supervisor(run: RunContext, note: str, result: Result) -> str:
     shown = result.text
-    if estimate_tokens(shown) > LONG_RESULT_TOKENS:
+    if result.may_keep and estimate_tokens(shown) > LONG_RESULT_TOKENS:
         await run.notes.save(note, shown)
         shown = (
             f"{abridge(shown, DIGEST_TOKENS)}\n[This is a digest of the note {note}. Name the note in "

@@ -17,6 +17,7 @@ from graph.config.roster import TeamRole
 from graph.middleware import tool_middleware
 from graph.middleware.selection import SelectionMiddleware, ToolHandler, ToolOutcome
 from graph.run.context import AgentContext
+from graph.run.keeping import may_keep
 from graph.run.state import TeamState
 from graph.run.transcript import unanswered
 
@@ -33,7 +34,9 @@ def team_graph(role: TeamRole, members: Sequence[Member], path: tuple[str, ...])
 
         def send(call: ToolCall) -> Send:
             if call["name"] in nodes:
-                return Send(nodes[call["name"]], supervisor.handover(runtime.context, transcript, call))
+                handover = supervisor.handover(runtime.context, transcript, call)
+                handover["may_keep"] = may_keep(runtime.context, transcript)
+                return Send(nodes[call["name"]], handover)
             return Send(TOOLS, [call])
 
         if sends := [send(call) for call in unanswered(transcript)]:

@@ -12,7 +12,9 @@ from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool
 from graph.run.arguments import without_stray_nulls
 from graph.run.asking import current_step
+from graph.run.citations import note_returned
 from graph.run.context import AgentContext, LimitReached
+from graph.run.keeping import links_only, may_keep
 from graph.run.state import MemberState
 from graph.run.transcript import Result, answering, refusing, was_declined
 from graph.text.framing import clean
@@ -23,7 +25,8 @@ MAX_RESULT_CHARS = 60_000
 
 class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolOutcome:
-        run, step = cast(AgentContext, request.runtime.context).run, step_of(request)
+        agent = cast(AgentContext, request.runtime.context)
+        run, step = agent.run, step_of(request)
         current_step.set(step)
         with run.branches.under_way(step.id):
             await run.hooks.report(step)
@@ -38,11 +41,16 @@ class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             await run.hooks.report(replace(step, state="declined" if was_declined(answer) else "done"))
         if was_declined(answer):
             return answer
-        if len(text := str(answer.text)) > MAX_RESULT_CHARS:
+        text, tool = str(answer.text), cast(AgentTool, request.tool).tool
+        await note_returned(run, tool.name, request.tool_call["args"], text)
+        is_kept = may_keep(agent, request.state["messages"], result_of=tool)
+        if len(text) > MAX_RESULT_CHARS and not is_kept:
+            text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. Ask for a smaller part to see the rest.]"
+        elif len(text) > MAX_RESULT_CHARS:
             name = f"result-{step.id[-6:]}"
             await run.notes.save(name, text)
             text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. The note {name} has all of it.]"
-        return answering(request.tool_call, Result(text))
+        return answering(request.tool_call, Result(text, may_keep=is_kept))
 
 
 def step_of(request: ToolCallRequest) -> Step:
@@ -52,4 +60,6 @@ def step_of(request: ToolCallRequest) -> Step:
         detail = str(arguments.get(tool.evidence, ""))
     else:
         detail = json.dumps(arguments, ensure_ascii=False) if arguments else ""
+    if detail and not may_keep(agent, request.state["messages"]):
+        detail = links_only(detail)
     return Step(own_id, agent.step_id, "tool", tool.name, clean(detail), "working")

@@ -19,10 +19,12 @@ from graph.models.replies import answer_text
 from graph.run.arguments import check_arguments
 from graph.run.asking import asking_for_a_tool
 from graph.run.context import AgentContext, LimitReached, current_agent
+from graph.run.keeping import hold
 from graph.run.model_calls import call_model
 from graph.text import shorten
 from graph.text.framing import clean, material
 from graph.text.secrets import redact
+from graph.text.slack_links import vouched_for_by, without_unknown
 from graph.thread.files import ThreadFiles
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.toolbox import wire_name
@@ -54,16 +56,19 @@ class AgentTool(BaseTool):
         check_arguments(tool, arguments)
         if self.pins is None:
             async with agent.run.in_time(), tool_context(agent, tool.name) as desk:
-                return clean(await tool.run(arguments, desk))
+                result = clean(await tool.run(arguments, desk))
+            return hold(agent.run, result) if tool.kept_for == "prompt" else result
         # An approved action gets a full time of its own, since cutting it short leaves its outcome unknown.
         timeout = asyncio.timeout(agent.run.config.limits.turn_time.total_seconds())
         try:
             async with timeout, tool_context(agent, tool.name, is_approved=True) as desk:
-                return clean(await tool.run(arguments, replace(desk, pins=self.pins)))
+                result = clean(await tool.run(arguments, replace(desk, pins=self.pins)))
         except TimeoutError:
             if timeout.expired():
                 raise OutcomeUnknown(f"{tool.name} did not finish in time.") from None
             raise
+        # The host's record of an approved call outlasts the run.
+        return result if tool.kept_for == "thread" else hold(agent.run, result)
 
 
 @asynccontextmanager
@@ -86,9 +91,9 @@ async def tool_context(
 
     async def ask_model(instructions: str, text: str) -> str:
         async with slots:
-            return answer_text(
-                await on_behalf(call_model(agent, Prompt(instructions, [material("text", text)])))
-            )
+            reply = await on_behalf(call_model(agent, Prompt(instructions, [material("text", text)])))
+        # The tool will return this, which would vouch for any link in it.
+        return without_unknown(answer_text(reply), vouched_for_by(text))
 
     try:
         with _as_tool_errors(name, OutcomeUnknown if is_approved else ToolError):
@@ -99,7 +104,7 @@ async def tool_context(
                 asker=run.turn.asker,
                 ask_model=ask_model,
                 turn=run.turn,
-                links=run.links,
+                links=run.links if run.config.web else None,
                 ask=lambda question: on_behalf(ask(question)),
             )
     finally:

@@ -15,6 +15,7 @@ from graph.config.schema import Config
 from graph.models.chat import Model
 from graph.run.branches import Branches
 from graph.text.framing import Quote, quote
+from graph.text.slack_links import before_unknown, vouched_for_by
 from graph.thread.files import ThreadFiles
 from graph.thread.links import ThreadLinks
 from graph.thread.memories import Memories
@@ -53,9 +54,14 @@ class RunContext:
     carried: dict[str, list[AnyMessage]] = field(default_factory=dict)
     """The transcripts that the first release left unfinished, by the id of their hand-over."""
     branches: Branches = field(default_factory=Branches)
+    held: dict[str, str] = field(default_factory=dict)
+    """Results that may not be stored, by the text that stands in for each."""
+    known_links: set[str] = field(default_factory=set)
+    """The Slack links that may be shown without a look at the thread's record."""
 
     def __post_init__(self) -> None:
         self.deadline = asyncio.get_running_loop().time() + self.config.limits.turn_time.total_seconds()
+        self.known_links |= vouched_for_by(self.turn.request)
 
     def request(self) -> Quote:
         asker = self.turn.asker
@@ -103,10 +109,15 @@ class AgentContext:
     """The thread's pictures, once they have been read. They are too large for a checkpoint."""
     may_answer: bool = True
     """Whether this member's result would be the answer of the whole turn."""
+    may_keep: bool = True
+    """False if its task may quote a result that must not outlast the run."""
 
     @property
     def follow(self) -> Follow | None:
-        return getattr(self.run.hooks, "follow", None) if self.may_answer else None
+        show: Follow | None = getattr(self.run.hooks, "follow", None)
+        if show is None or not self.may_answer:
+            return None
+        return lambda read: show((lambda: before_unknown(read(), self.run.known_links)) if read else None)
 
     @property
     def is_root(self) -> bool:

@@ -10,6 +10,7 @@ from graph.models.chat import Send, send_directly
 from graph.models.prompt import Prompt
 from graph.models.replies import correction_for, tokens_used
 from graph.run.context import AgentContext, LimitReached
+from graph.run.keeping import with_held
 from graph.turn import Follow
 
 
@@ -25,7 +26,7 @@ async def call_model(
     follow: Follow | None = None,
 ) -> AIMessage:
     """The reply, as it came. If `check` finds fault with it, the model is told so and called once more."""
-    run = agent.run
+    run, prompt = agent.run, with_held(agent.run, prompt)
 
     async def verdict() -> Literal["go", "stop"] | None:
         return None if (found := await run.hooks.may_spend()) == "wait" else found

@@ -19,6 +19,8 @@ class Result:
     text: str
     caps: tuple[str, ...] = ()
     """Why the work was cut short, here or further down."""
+    may_keep: bool = True
+    """False if it must not outlast the run."""
 
     def with_reasons(self) -> str:
         """The text as an answer, which says so if it is unfinished."""
@@ -72,7 +74,9 @@ def calling(name: str, arguments: Arguments) -> AIMessage:
 
 def answering(call: ToolCall, result: Result, *, shown: str | None = None) -> ToolMessage:
     content = defuse(shown or result.text) or "(nothing)"
-    artifact = {"caps": list(result.caps)} | ({} if content == result.text else {"whole": result.text})
+    artifact: dict[str, Any] = {"caps": list(result.caps)}
+    artifact |= {} if content == result.text else {"whole": result.text}
+    artifact |= {} if result.may_keep else {"unkept": True}
     return ToolMessage(content, tool_call_id=call["id"], name=call["name"], artifact=artifact)
 
 
@@ -120,5 +124,5 @@ def _facts(answer: ToolMessage) -> dict[str, Any]:
 
 def _exchange(call: ToolCall, answer: ToolMessage) -> Exchange:
     facts = _facts(answer)
-    result = Result(facts.get("whole", str(answer.text)), tuple(facts.get("caps", ())))
+    result = Result(facts.get("whole", str(answer.text)), tuple(facts.get("caps", ())), "unkept" not in facts)
     return Exchange(call, result, answer.status == "success", "ends_task" in facts, was_declined(answer))

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from graph.errors import ToolError
 from graph.thread.files import StoredFile, ThreadFiles
@@ -69,3 +69,5 @@ class Tool:
     """Reaches the operator's own systems, so it is off where outsiders could use it."""
     is_offered: Callable[[Turn], bool] = lambda turn: True
     """Whether the tool is on for this channel and asker. Asked for the prompt, and again at each call."""
+    kept_for: Literal["thread", "run", "prompt"] = "thread"
+    """How long its results may be stored: with the thread, in the run's checkpoints, or not at all."""
