@@ -17,6 +17,7 @@ from graph.errors import SetupError
 T = TypeVar("T")
 
 AGENT_SCOPE = "assistant:write"
+LARGEST_PAGE = 999
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _RATE_LIMITED = {"ratelimited", "rate_limited"}
 _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
@@ -93,11 +94,16 @@ async def with_retry(read: Callable[[], Awaitable[T]], *, seconds: float = 75) -
 
 
 async def pages(
-    read: Callable[..., Awaitable[AsyncSlackResponse]], key: str, *, patience: float = 0, **arguments: Any
+    read: Callable[..., Awaitable[AsyncSlackResponse]],
+    key: str,
+    *,
+    patience: float = 0,
+    limit: int = 200,
+    **arguments: Any,
 ) -> AsyncIterator[Any]:
     """Every item of a paged list. A short page need not be the last."""
     while True:
-        page = await with_retry(lambda: read(limit=200, **arguments), seconds=patience)
+        page = await with_retry(lambda: read(limit=limit, **arguments), seconds=patience)
         for item in page[key] or ():
             yield item
         arguments["cursor"] = (page["response_metadata"] or {}).get("next_cursor")

@@ -65,6 +65,8 @@ class Workspace:
         self.homes: dict[str, View] = {}
         self.triggers: dict[str, tuple[str, float | None]] = {}
         """Whose click each trigger id came from, and when it expires; None once it is used."""
+        self.action_tokens: dict[str, Channel] = {}
+        """The tokens that are good for a search, with where each was given. Clear it to let them expire."""
         self.last_serial = 0
         self._microseconds = 0
         self.bot = self.add_user(bot_name, bot=True)
@@ -170,6 +172,19 @@ class Workspace:
         self.on_change()
         return message
 
+    def add_history(
+        self, channel: Channel, author: User, text: str, *, at: float, thread: Message | None = None
+    ) -> Message:
+        """A message from an earlier time, of which no event tells. Add each thread's oldest first."""
+        message = Message(channel, f"{at:.6f}", author, text, thread_ts=thread.ts if thread else None)
+        is_latest = message.ts > next(reversed(channel.messages), "")
+        channel.messages[message.ts] = message
+        if not is_latest:
+            channel.messages = dict(sorted(channel.messages.items()))
+        if thread:
+            thread.replies.append(message)
+        return message
+
     def revise(self, message: Message, text: str, blocks: list[Json]) -> list[Json]:
         """Change a message, and return the events that say so."""
         before = message.wire()
@@ -209,7 +224,14 @@ class Workspace:
 
     def arrival_events(self, message: Message) -> list[Json]:
         """A mention in a channel arrives twice: as `app_mention` and as `message`."""
-        return self._mention_event(message) + self._message_event(message.channel, message.wire())
+        payloads = self._mention_event(message) + self._message_event(message.channel, message.wire())
+        author, channel = message.author, message.channel
+        if "search:read.public" in self.scopes and not (author.guest or author.external or author.bot_id):
+            for event in (payload["event"] for payload in payloads):
+                if event["type"] == "app_mention" or channel.partner:
+                    event["action_token"] = secrets.token_hex(12)
+                    self.action_tokens[event["action_token"]] = channel
+        return payloads
 
     def wrap(self, event: Json, channel: Channel | None = None) -> Json:
         installation = {"team_id": self.team_id, "user_id": self.bot.id, "is_bot": True}
