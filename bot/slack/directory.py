@@ -9,7 +9,7 @@ from typing import Any
 from async_lru import alru_cache
 
 from bot.slack import markup
-from bot.slack.client import Identity, SlackClient, SlackError, pages, with_retry
+from bot.slack.client import LARGEST_PAGE, Identity, SlackClient, SlackError, pages, with_retry
 from graph.errors import ToolError
 from graph.text import storable
 
@@ -34,6 +34,8 @@ class Person:
     """Slack gives it only to an app that has the users:read.email scope."""
     team: str | None = None
     """The person's own workspace, if it is not this one."""
+    is_at_home: bool = True
+    """False for an outsider, and on Enterprise Grid for a colleague from a sister workspace."""
 
     @property
     def is_full_member(self) -> bool:
@@ -86,12 +88,13 @@ class Directory:
     async def current_group(self, group_id: str) -> frozenset[str]:
         return frozenset((await self._client.usergroups_users_list(usergroup=group_id))["users"] or ())
 
-    async def current_members(self, channel_id: str) -> frozenset[str]:
-        found = pages(self._client.conversations_members, "members", channel=channel_id)
+    async def current_members(self, channel_id: str, *, patience: float = 0) -> frozenset[str]:
+        read = self._client.conversations_members
+        found = pages(read, "members", channel=channel_id, patience=patience, limit=LARGEST_PAGE)
         return frozenset([str(member) async for member in found])
 
-    async def everyone(self) -> AsyncIterator[Person]:
-        async for user in pages(self._client.users_list, "members"):
+    async def everyone(self, *, patience: float = 0) -> AsyncIterator[Person]:
+        async for user in pages(self._client.users_list, "members", patience=patience, limit=LARGEST_PAGE):
             yield self._to_person(user)
 
     async def channels_of(self, user_id: str) -> set[str]:
@@ -133,7 +136,8 @@ class Directory:
                 look_up = cached if cached.cache_contains(any_id) else current
                 # Long enough for a hiccup, and too short for a rate limit.
                 found: Person | ChannelInfo = await with_retry(lambda: look_up(any_id), seconds=0.9)
-                return found.name
+                # Anyone can write a private channel's id, and must not learn its name from that.
+                return any_id if isinstance(found, ChannelInfo) and found.is_private else found.name
         except TimeoutError:
             error = SlackError("no_reply", is_uncertain=True)
         except SlackError as failure:
@@ -181,4 +185,5 @@ class Directory:
             is_deactivated=bool(user.get("deleted")),
             email=profile.get("email") or None,
             team=None if is_at_home else user.get("team_id"),
+            is_at_home=is_at_home,
         )
