@@ -43,6 +43,8 @@ from bot.runtime.settings import Settings, check_for_serving, reveal
 from bot.service.web import WebFront
 from bot.slack.client import identify, open_slack
 from bot.slack.directory import Directory
+from bot.workspace.channels.action_tokens import ActionTokens
+from bot.workspace.channels.tools import channel_tools
 from bot.workspace.knowledge.index import KnowledgeIndex
 from bot.workspace.knowledge.tool import knowledge_tools
 from graph.config.schema import Config
@@ -82,6 +84,8 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         routines = Routines(intake_pool, config, directory, scheduler)
         knowledge = KnowledgeIndex(pool, {name: source.path for name, source in config.knowledge.items()})
         tools = [*RoutineTools(routines).all(), *knowledge_tools(config, knowledge), *web_tools(config)]
+        action_tokens = ActionTokens()
+        tools += channel_tools(client, identity, directory, config.access, action_tokens)
         team = await start(open_team(config, environment, pool, tools))
 
         decisions = Decisions(intake_pool, config, directory, team)
@@ -98,6 +102,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
             reveal(settings.slack_signing_secret),
             inbox,
             [
+                action_tokens.listen,
                 Clicks(client, decisions, controls).listen,
                 AgentView(
                     client, identity, config, team, controls

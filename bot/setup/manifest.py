@@ -34,7 +34,11 @@ SCOPES = (
     "users:read",
 )
 # New apps ask for these, but one that lacks them still works.
-OPTIONAL_SCOPES = ("commands", "users:read.email")
+OPTIONAL_SCOPES = {
+    "commands": "the shortcut in a message's menu",
+    "search:read.public": "searching all the history of public channels",
+    "users:read.email": "emailing people by their mention",
+}
 EVENTS = (
     "app_home_opened",
     "app_mention",

@@ -1,7 +1,7 @@
 """Doctor's questions for Slack. None of them posts anything."""
 
 from bot.runtime.settings import Settings, check_bot_token_is_set, check_transport_is_set, reveal
-from bot.setup.manifest import SCOPES
+from bot.setup.manifest import OPTIONAL_SCOPES, SCOPES
 from bot.slack.client import SlackError, identify, open_slack
 from graph.errors import SetupError
 
@@ -25,7 +25,8 @@ async def check_scopes(settings: Settings) -> str:
             f"Missing {', '.join(missing)}: add to the bot's scopes under OAuth & Permissions, "
             "then reinstall the app."
         )
-    return f"all {len(SCOPES)} are granted"
+    extras = [f"{scope} would add {gain}" for scope, gain in OPTIONAL_SCOPES.items() if scope not in granted]
+    return "; ".join([f"all {len(SCOPES)} required ones are granted", *extras])
 
 
 async def check_transport(settings: Settings) -> str:

@@ -133,10 +133,13 @@ def current_agent() -> AgentContext:
     return get_runtime(AgentContext).context
 
 
-def local_time(asker: Asker) -> str:
-    zone: tzinfo
+def zone_of(asker: Asker) -> tzinfo:
     try:
-        zone = ZoneInfo(asker.time_zone)
+        return ZoneInfo(asker.time_zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        zone = UTC
+        return UTC
+
+
+def local_time(asker: Asker) -> str:
+    zone = zone_of(asker)
     return f"{datetime.now(zone):%A %Y-%m-%d %H:%M} {zone}"

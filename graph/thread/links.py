@@ -26,11 +26,12 @@ _NOTE = """
 _READ = """
     SELECT
         ARRAY(
-            SELECT digest FROM thread_links WHERE thread_id = %(thread)s AND digest = ANY(%(digests)s)
+            SELECT digest FROM thread_links
+            WHERE thread_id = ANY(conversation_of(%(thread)s)) AND digest = ANY(%(digests)s)
         ) AS noted,
         ARRAY(
             SELECT text FROM history
-            WHERE thread_id = %(thread)s AND speaker IS NOT NULL AND speaker <> %(log)s
+            WHERE thread_id = ANY(conversation_of(%(thread)s)) AND speaker IS NOT NULL AND speaker <> %(log)s
         ) AS messages
 """
 

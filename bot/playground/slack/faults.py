@@ -11,6 +11,7 @@ from bot.playground.slack.content import Json
 
 PER_MINUTE = {
     "usergroups.list": 20,
+    "assistant.search.context": 10,
     "usergroups.users.list": 20,
     "users.list": 20,
     "reactions.remove": 20,

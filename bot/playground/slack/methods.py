@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from bot.playground.slack import search
 from bot.playground.slack.arguments import flag, message_content, metadata_in, structure, within_bounds
 from bot.playground.slack.block_kit import accept_view
 from bot.playground.slack.content import expanded, length
@@ -46,6 +47,7 @@ class Methods:
             "conversations.history": (self._history, None),
             "conversations.info": (self._channel_info, None),
             "conversations.members": (self._channel_members, None),
+            "assistant.search.context": (self._search, "search:read.public"),
             "users.info": (
                 lambda given: {"user": self._profile(self._user(given.get("user")))},
                 "users:read",
@@ -172,6 +174,10 @@ class Methods:
             raise Refusal("thread_not_found")
         page, paging = self._page(within_bounds(root.replies, given), given)
         return _listing([root, *page], paging, given)  # The parent leads every page, whatever the bounds.
+
+    def _search(self, given: Json) -> Json:
+        page, paging = self._page(search.matches(self._slack, given), {"limit": search.MOST_RESULTS} | given)
+        return {"results": {"messages": page}} | paging
 
     def _channel_info(self, given: Json) -> Json:
         channel = self._channel(given.get("channel"))

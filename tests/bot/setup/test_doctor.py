@@ -79,6 +79,7 @@ async def test_a_healthy_set_up_passes_and_nothing_is_sent(environ, slack, model
         "Config",
         "Model",
     ]
+    assert "search:read.public would add searching" in result.stdout
     assert {call.method for call in slack.calls} == {"auth.test", "apps.connections.open"}
     assert (mailbox.messages, len(model.calls)) == ([], 2)
 

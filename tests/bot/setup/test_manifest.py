@@ -23,6 +23,7 @@ METHOD_SCOPES = {
     "chat_startStream": ["chat:write"],
     "chat_stopStream": ["chat:write"],
     "apps_connections_open": [],
+    "assistant_search_context": ["search:read.public"],
     "auth_test": [],
     "chat_delete": ["chat:write"],
     "chat_postEphemeral": ["chat:write"],
@@ -82,7 +83,7 @@ def test_the_events_are_exactly_those_that_the_code_handles():
 
 def test_the_scopes_are_exactly_those_that_the_code_needs():
     needs = [METHOD_SCOPES[name] for name in methods_used()] + [EVENT_SCOPES[e] for e in events_handled()]
-    assert {*SCOPES, "assistant:write"} == {scope for scopes in needs for scope in scopes}
+    assert {*SCOPES, "assistant:write", "search:read.public"} == {scope for scopes in needs for scope in scopes}
 
 
 def test_the_committed_manifest_is_what_the_command_prints():

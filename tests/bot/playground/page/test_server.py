@@ -122,5 +122,5 @@ async def test_the_ids_in_a_config_get_stand_ins(slack):
     populate(slack, ["U0123", "C0456", "S0OPS", "admins", "dms", "U0ADMIN"])
     assert slack.users["U0123"].name == "Sample U0123"
     assert slack.users["U0ADMIN"].admin
-    assert list(slack.channels) == ["C0GENERAL", "C0456"]
+    assert list(slack.channels) == ["C0GENERAL", "C0LAUNCH", "C0SUPPORT", "C0LEADERSHIP", "C0456"]
     assert slack.groups == {"S0OPS": ["U0ADMIN", "U0MANAGER"]}
