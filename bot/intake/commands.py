@@ -17,7 +17,7 @@ def is_stop(words: str) -> bool:
 
 def asks_for_help(words: str) -> bool:
     """So does a message with no words at all."""
-    return bool(_HELP.fullmatch(_typed(words)))
+    return bool(_HELP.fullmatch(without_viewing(words)))
 
 
 def starts_afresh(words: str) -> bool:
@@ -25,8 +25,9 @@ def starts_afresh(words: str) -> bool:
 
 
 def only_starts_afresh(words: str) -> bool:
-    return bool(_NEW_CHAT.fullmatch(_typed(words)))
+    return bool(_NEW_CHAT.fullmatch(without_viewing(words)))
 
 
-def _typed(words: str) -> str:
+def without_viewing(words: str) -> str:
+    """Without the note of what was open beside Slack's agent view, which only the model needs."""
     return _VIEWING.sub("", words).strip()

@@ -7,7 +7,7 @@ from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_all
 from bot.database.threads import RunLease
-from bot.intake.commands import asks_for_help
+from bot.intake.commands import asks_for_help, without_viewing
 from bot.runs.briefing import Briefing, record
 from bot.runs.run import Run
 from bot.runs.state import add_messages
@@ -79,4 +79,5 @@ class AddedMessages:
     async def _add(self, ref: str, text: str) -> None:
         self.taken[ref] = text
         if (step_id := f"message:{ref}") not in self._steps:
-            await self._steps.record(Step(step_id, None, "message", "Your message", text, "done"))
+            said = without_viewing(text)
+            await self._steps.record(Step(step_id, None, "message", "Your message", said, "done"))

@@ -4,6 +4,7 @@ from bot.approvals import store as approvals
 from bot.approvals.policy import policy_for
 from bot.approvals.questions import as_answer
 from bot.database.threads import RunLease
+from bot.intake.commands import without_viewing
 from bot.runs.run import Run
 from bot.runs.state import set_state
 from graph.config.schema import Config
@@ -24,7 +25,7 @@ async def answer_by_message(config: Config, lease: RunLease, side_turn: Run) -> 
         for card in cards:
             policy = policy_for(config, card.channel, card.proposal)
             counts = card.proposal.requester_counts or policy.guest_may_answer
-            answer = as_answer(card.proposal, side_turn.request or "")
+            answer = as_answer(card.proposal, without_viewing(side_turn.request or ""))
             if answer and counts and policy.leaves_it_to(asker) and not card.is_overdue:
                 card.policy, card.answer, card.votes = policy, answer, []
                 await approvals.vote(conn, card, asker)

@@ -1,15 +1,19 @@
 """Everything that one person can see, as the JSON that the page draws."""
 
 from dataclasses import asdict
+from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
 from bot.playground.mailbox import Mail, Mailbox
 from bot.playground.page.blocks import Blocks
-from bot.playground.page.text import Text, emoji
+from bot.playground.page.text import Node, Text, emoji
 from bot.playground.slack import Channel, File, Json, Message, SlackStandIn, User, View
 
 INLINE_IMAGES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
 """Not SVG, which can hold scripts."""
+
+# Drawing every message afresh at each change would stall the bot, which shares this event loop.
+_drawn: WeakKeyDictionary[Message, tuple[object, list[Node]]] = WeakKeyDictionary()
 
 
 def can_open(user: User, channel: Channel) -> bool:
@@ -52,10 +56,16 @@ class Scene:
             "messages": [self._message(message) for message in messages],
         }
 
-    def _message(self, message: Message) -> Json:
+    def _body(self, message: Message) -> list[Node]:
         # People's text holds their formatting marks; the blocks beside it do not.
         has_layout = message.blocks and message.author.bot_id
         blocks = message.blocks if has_layout else [{"type": "mrkdwn", "text": message.text}]
+        source = (blocks, self._viewer.tz)
+        if message not in _drawn or _drawn[message][0] != source:
+            _drawn[message] = (source, self._blocks.draw_all(blocks))
+        return _drawn[message][1]
+
+    def _message(self, message: Message) -> Json:
         return {
             "ts": message.ts,
             "thread": message.thread_ts,
@@ -66,7 +76,7 @@ class Scene:
             "streaming": message.is_streaming,
             "session": message.session and asdict(message.session),
             "source": self._text.as_typed(message.text) if message.author is self._viewer else None,
-            "body": self._blocks.draw_all(blocks),
+            "body": self._body(message),
             "buttons": message.buttons,
             "files": [self._file(file) for file in message.files if not file.deleted],
             "reactions": [
