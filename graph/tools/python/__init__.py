@@ -7,7 +7,7 @@ from graph.environment import Environment
 from graph.errors import ToolError
 from graph.text import storable
 from graph.tools.files.cache import run_folder
-from graph.tools.python.inputs import copy_inputs
+from graph.tools.python.inputs import copy_inputs, guess_encodings
 from graph.tools.python.outputs import MAX_SHARED_FILES, share_outputs, written_files
 from graph.tools.python.sandbox import Sandbox
 from graph.tools.python.selection import sandbox_in_force
@@ -44,6 +44,9 @@ def python_tools(environment: Environment, sandbox: Sandbox | None = None) -> li
             notes = [outcome.error]
             if "MemoryError" in outcome.error.rstrip().rpartition("\n")[2]:
                 notes.append(f"A run may use {limits.memory_mb:,} MB of memory.")
+            if "UnicodeDecodeError" in outcome.error:
+                with suppress(ToolError):
+                    notes += await guess_encodings(code, cache_dir, desk)
             with suppress(OSError):
                 if await asyncio.to_thread(written_files, folder, inputs):
                     notes.append("The files that this run wrote were not kept.")

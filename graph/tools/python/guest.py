@@ -24,6 +24,7 @@ def execute(code: str) -> Iterator[Coroutine[Any, Any, None]]:
     sys.dont_write_bytecode = True
     # unittest.main() looks for its tests in the module of this name.
     main = sys.modules["__main__"] = types.ModuleType("__main__")
+    main.__file__ = SCRIPT
     linecache.cache[SCRIPT] = (len(code), None, code.splitlines(keepends=True), SCRIPT)
     statements = ast.parse(code, SCRIPT).body
     # As at a prompt, the value of a final expression is printed.

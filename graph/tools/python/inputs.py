@@ -2,14 +2,17 @@
 
 import asyncio
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from graph.errors import ToolError
 from graph.text import shorten
 from graph.thread.files import StoredFile, ThreadFiles
 from graph.tools.files.cache import cached_path
+from graph.tools.files.decoding import Decoded, decode
 from graph.tools.files.sizes import MB
+from graph.tools.tool import ToolContext
+from graph.tools.workers.isolation import run_isolated
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,21 @@ async def copy_inputs(code: str, files: ThreadFiles, cache_dir: Path, folder: Pa
             inputs.copies[copy] = file, copy.stat().st_mtime_ns
             room -= file.size
     return inputs
+
+
+async def guess_encodings(code: str, cache_dir: Path, desk: ToolContext) -> list[str]:
+    """Left to itself, a model opens whatever is not UTF-8 as Latin-1, which never fails."""
+    notes = []
+    for file in (file for file in await desk.files.all() if file.name in code):
+        path = await cached_path(cache_dir, desk.files, file)
+        decoded = await run_isolated(_decoded_start, path, what=f"Reading {file.name}")
+        if not decoded.is_binary and decoded.encoding != "utf-8":
+            notes.append(f"{file.name} seems to be in {decoded.encoding}.")
+            if decoded.warning:
+                await desk.tell(f"encoding:{file.id}", f"{file.name}: {decoded.warning}")
+    return notes
+
+
+def _decoded_start(path: Path) -> Decoded:
+    decoded = decode(path.read_bytes())
+    return replace(decoded, text=decoded.text[:5_000])

@@ -21,8 +21,9 @@ MAX_ENTRIES = 20_000
 _ABILITIES = (
     f"The sandbox is CPython {sys.version_info.major}.{sys.version_info.minor} with pandas, numpy, "
     "matplotlib, pyarrow, openpyxl and pytest. Nothing can be installed, and there are no subprocesses: "
-    "run tests with pytest.main([...]). Save a chart with savefig. To change a ZIP of sources, unpack it, "
-    "edit, test and write a new ZIP, all in one run."
+    "run tests with pytest.main([...]), only once in a run, as a second call would test the old imports. "
+    "Save a chart with savefig. To change a ZIP of sources, unpack it, edit, test and write a new ZIP, all "
+    "in one run."
 )
 _CHECK_SECONDS = 0.1
 # Each thread of a numerical library, and each of Arrow's own arenas, would use up address space.

@@ -213,6 +213,21 @@ async def test_pandas_reads_the_threads_tables_and_hands_back_a_chart_and_a_work
 
 
 @native_only
+async def test_a_file_in_another_encoding_is_named_and_a_file_left_open_is_still_shared(run, desk):
+    await desk.files.add("names.csv", "name\nЕкатерина Иванова\nСергей Петров\n".encode("cp1251"))
+    with pytest.raises(ToolError, match=r"names\.csv seems to be in windows-1251"):
+        await run("open('names.csv').read()")
+    assert "assumed to be windows-1251" in "".join(desk.told.values())
+    await run(
+        "import pathlib\n"
+        "out = pathlib.Path(__file__).with_name('clean.csv').open('w')\n"
+        "def copy(): out.write(open('names.csv', encoding='windows-1251').read())\n"
+        "copy()"
+    )
+    assert "Сергей" in (await shared(desk))["clean.csv"].decode()
+
+
+@native_only
 async def test_a_zip_of_sources_is_patched_tested_and_handed_back_alone(run, desk):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
