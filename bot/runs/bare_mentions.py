@@ -8,6 +8,7 @@ from bot.database.rows import fetch_one
 from bot.database.threads import Lease
 from bot.intake.messages import parse_message
 from bot.runs.run import Run
+from bot.runs.scheduling import original_request
 from bot.runs.state import begin_request_with
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.thread_ids import is_direct
@@ -30,7 +31,7 @@ async def implied_request(client: SlackClient, identity: Identity, lease: Lease,
             conn,
             "SELECT ts, author, state FROM inbox WHERE thread_id = %s AND ts < %s AND state <> 'deleted'"
             " ORDER BY ts DESC LIMIT 1",
-            [run.thread_id, run.refs[0]],
+            [run.thread_id, await original_request(conn, run)],
         )
         if not above or above["state"] != "heard":
             return ""

@@ -20,13 +20,13 @@ _RECENT_THREADS = """
         AND id <= %(id)s COLLATE "C" AND (id = %(id)s OR active_at > now() - %(recent)s)
     ORDER BY id COLLATE "C" DESC LIMIT %(most)s + 1
 """
-# Of two files with one name, the later is meant.
+# Of two files with one name, the later is meant. The lock passes over any that is being deleted.
 _CARRY_ON = """
     WITH named AS (
-        SELECT DISTINCT ON (name) * FROM files WHERE thread_id = ANY(%(earlier)s) AND original_id IS NULL
+        SELECT DISTINCT ON (name) id FROM files WHERE thread_id = ANY(%(earlier)s) AND original_id IS NULL
         ORDER BY name, id DESC
     ), latest AS (
-        SELECT * FROM named ORDER BY id DESC LIMIT %(most)s
+        SELECT * FROM files WHERE id IN (TABLE named) ORDER BY id DESC LIMIT %(most)s FOR KEY SHARE
     ), listed AS (
         INSERT INTO files (thread_id, source, name, size, sha256, original_id)
         SELECT %(id)s, source, name, size, sha256, id FROM latest ORDER BY id ON CONFLICT DO NOTHING

@@ -31,10 +31,13 @@ async def new_messages(agent: AgentContext, transcript: Transcript) -> list[Huma
     ends_task = any(exchange.ends_task for exchange in exchanges(transcript))
     if not (steering := _steering(agent)) or ends_task or unanswered(transcript) or conclusion(transcript):
         return []
+    taken_before = len(steering.taken)
     if asyncio.get_running_loop().time() < agent.run.deadline:
         await steering.take()
     if unread := unread_messages(agent, transcript):
         agent.images = None  # They may have come with a picture.
+        if not agent.is_root and (transcript or len(steering.taken) > taken_before):
+            agent.may_answer = False  # Its supervisor has yet to read them, so its result is not streamed.
     return unread
 
 

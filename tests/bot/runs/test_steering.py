@@ -2,7 +2,9 @@
 
 import asyncio
 
-from tests.support.model import PROFILES, delegate, status, together, use
+import pytest
+
+from tests.support.model import PROFILES, delegate, slowly, status, together, use
 from tests.support.waiting import eventually
 from tests.support.world import NO_SERIES, echo
 
@@ -141,18 +143,39 @@ async def test_a_message_approves_nothing_and_retry_keeps_it(world):
     assert world.answers(root) == ["You said: mail\nI approve it already"]
 
 
-async def test_a_server_that_refuses_a_user_message_after_a_result_is_steered_too(world):
-    release = asyncio.Event()
-    world.model.script, world.model.profile = analyst(release), PROFILES["mistral"]
-    async with world.bot(NO_SERIES):
+@pytest.mark.parametrize("provider", ["mistral", "anthropic"])
+async def test_servers_that_are_strict_about_the_order_of_messages_are_steered_too(world, provider, monkeypatch):
+    monkeypatch.setenv("SAMPLE_KEY", world.model.key)
+    release, profile = asyncio.Event(), PROFILES[provider]
+    world.model.script, world.model.profile = analyst(release), profile
+    address = "".join(f'{key} = "{value}"\n' for key, value in profile.address(world.model.url).items())
+    async with world.bot(f'{NO_SERIES}[model]\napi_key_env = "SAMPLE_KEY"\n{address}'):
         root = await world.ask("count")
         await eventually(lambda: calls_by(world, "data_agent"))
         await world.say(CORRECTION, thread=root)
         release.set()
         await world.settled()
     assert world.answers(root) == ["Revised."]
-    assert [message["role"] for message in world.model.calls[-1].messages[-3:]] == [
-        "tool",
-        "assistant",
-        "user",
-    ]
+    assert world.model.calls[-1].messages[-1]["role"] == "user"
+
+
+async def test_a_supervisor_that_routes_by_json_is_steered_in_a_streamed_direct_message(world):
+    release = asyncio.Event()
+
+    async def script(call):
+        if call.agent == "main":
+            return '{"answer": "Revised."}' if call.results else '{"next": "data_agent", "final": true}'
+        reply = await analyst(release)(call)
+        return slowly("Counted ", 1.5, "them.") if call.used else reply
+
+    world.model.script = script
+    async with world.bot(NO_SERIES + '[teams.main.model]\nrouting = "json"'):
+        root = await world.slack.say(world.member, world.slack.dm(world.member), "count")
+        await eventually(lambda: calls_by(world, "data_agent"))
+        await world.say(CORRECTION, thread=root)
+        release.set()
+        await world.settled()
+    assert world.answers(root) == ["Revised."]
+    assert [message["role"] for message in world.model.calls[-1].messages[-2:]] == ["assistant", "user"]
+    assert world.model.calls[-1].text.count(CORRECTION) == 1
+    assert not world.slack.calls_to("chat.startStream")  # the specialist's words were not to be the answer
