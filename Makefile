@@ -25,7 +25,8 @@ lint: install-dev
 chaos: install-dev
 	"$(BIN)/python" -m tests.chaos $(ARGS)
 
-bench: install-dev
+bench: $(FETCH_UV)
+	@$(UV) sync --locked --inexact --group peer
 	"$(BIN)/python" -m tests.benchmarks $(ARGS)
 
 install: $(FETCH_UV)

@@ -1,4 +1,4 @@
-"""Measure Threadtower beside a bot made of the stock libraries, and print the figures as a table."""
+"""Measure Threadtower beside Agno and a bot made of the stock libraries, and print the figures as a table."""
 
 import argparse
 import asyncio
@@ -74,7 +74,7 @@ async def run(names, sizes):
     finally:
         # A failure late in a long run should not cost the earlier figures.
         print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-        Console(width=140).print(as_table(figures))
+        Console(width=180).print(as_table(figures))
 
 
 def main():

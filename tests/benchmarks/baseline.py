@@ -6,7 +6,6 @@ It reads the same environment as `threadtower serve`.
 import asyncio
 import os
 
-import duckdb
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -15,13 +14,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-tables = duckdb.connect()
-
-
-def run_sql(sql: str) -> str:
-    """Run a DuckDB query and return its rows."""
-    with tables.cursor() as cursor:
-        return "\n".join(" | ".join(map(str, row)) for row in cursor.execute(sql).fetchall())
+from tests.benchmarks.job import run_sql
 
 
 def build_team(checkpointer):

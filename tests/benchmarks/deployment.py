@@ -12,16 +12,19 @@ from pathlib import Path
 
 import psutil
 import psycopg
+from aiohttp.test_utils import unused_port
 from psycopg import sql
 
 from bot.playground.slack import Message, SlackStandIn
 from bot.slack.thread_ids import ThreadKey
-from tests.benchmarks.job import Job, orders_file, request
+from tests.benchmarks.job import RESULT_BYTES, Job, orders_file, request
 from tests.support.model import ScriptedModel
 from tests.support.postgres import new_database
 
 OURS = ("bot", "serve")
 BASELINE = ("tests.benchmarks.baseline",)
+PEER = ("tests.benchmarks.peer",)
+LEAN_PEER = (*PEER, "--lean")
 
 PEOPLE = 20
 CHANNELS = 25
@@ -35,6 +38,7 @@ class Turn:
     question: Message
     root: Message
     asked_at: float
+    slack: SlackStandIn
 
     def posted(self, kind):
         """The first message of this kind that the bot has put in the thread since the question."""
@@ -46,8 +50,14 @@ class Turn:
         return self.posted("tower_answer")
 
     @property
-    def answered_at(self):
+    def begun_at(self):
+        """When the answer's first words showed."""
         return self.asked_at + float(self.answer.ts) - float(self.question.ts)
+
+    @property
+    def answered_at(self):
+        stops = self.slack.calls_to("chat.stopStream")
+        return next((call.time for call in stops if call.arguments["ts"] == self.answer.ts), self.begun_at)
 
     @property
     def is_over(self):
@@ -56,7 +66,9 @@ class Turn:
 
 
 def _kind(message):
-    return (message.metadata or {}).get("event_type")
+    """The peer marks nothing, so its answer is known by its length."""
+    is_whole_answer = not message.is_streaming and len(message.text) >= RESULT_BYTES
+    return (message.metadata or {}).get("event_type", "tower_answer" if is_whole_answer else None)
 
 
 class Deployment:
@@ -80,7 +92,7 @@ class Deployment:
             thread=thread,
             files=orders_file(number) if with_file else None,
         )
-        return Turn(number, question, thread or question, asked_at)
+        return Turn(number, question, thread or question, asked_at, self.slack)
 
     async def turn(self, **how):
         turn = await self.ask(**how)
@@ -169,7 +181,7 @@ def _total(processes, read):
 
 @asynccontextmanager
 async def deployed(command, postgres_url, job=None, *, replicas=1, config=""):
-    """Start a bot in Socket Mode with `config` as its tower.toml, and wait until every replica connects."""
+    """Start a bot with `config` as its tower.toml, and wait until every replica can take events."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadtower-bench-")))
         database_url = stack.enter_context(new_database(postgres_url))
@@ -191,6 +203,9 @@ async def deployed(command, postgres_url, job=None, *, replicas=1, config=""):
             "TOWER_HOST": "127.0.0.1",
             "TOWER_PORT": "0",
         }
+        if port := command in (PEER, LEAN_PEER) and unused_port():
+            environment |= {"TOWER_PORT": str(port), "SLACK_SIGNING_SECRET": slack.signing_secret}
+            slack.send_events_to(f"http://127.0.0.1:{port}/slack/events")
         (folder / "tower.toml").write_text(config)
         for number in range(replicas):
             own = {**environment, "TOWER_DATA_DIR": str(folder / f"data-{number}")}
@@ -199,8 +214,12 @@ async def deployed(command, postgres_url, job=None, *, replicas=1, config=""):
             )
             stack.push_async_callback(_stop, process)
             bot.replicas.append(process)
-        await bot.until(lambda: slack.live_sockets >= replicas, "connect")
+        await bot.until(lambda: _is_listening(bot) if port else slack.live_sockets >= replicas, "connect")
         yield bot
+
+
+def _is_listening(bot):
+    return any(each.status == "LISTEN" for each in psutil.Process(bot.replicas[0].pid).net_connections())
 
 
 async def _stop(process):

@@ -133,7 +133,9 @@ async def measure(bench, folder):
         baseline = statistics.median(seconds for _, seconds in pairs)
         by_size[size] = first, memory
         figures += [
-            Figure(f"{size} MB: first query", "s", first, baseline, 3 if size == SIZES_MB[-1] else None),
+            Figure(
+                f"{size} MB: first query", "s", first, baseline, max_ratio=3 if size == SIZES_MB[-1] else None
+            ),
             Figure(f"{size} MB: slowest later query", "ms", max(t.later for t, _ in pairs), at_most=0.5),
             Figure(f"{size} MB: worker's peak memory", "MB", memory),
         ]

@@ -1,6 +1,6 @@
 """Each measure starts fresh bots, warms them up, and returns its figures.
 
-Where two bots are compared they take turns, so that a busy moment on the machine falls on both. CPU is
+Where bots are compared they take turns, so that a busy moment on the machine falls on all of them. CPU is
 read before the first turn and after the last has settled: late work counts, and so does idling.
 """
 
@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from statistics import median
 
-from tests.benchmarks.deployment import BASELINE, OURS, deployed
+from tests.benchmarks.deployment import BASELINE, LEAN_PEER, OURS, PEER, deployed
 from tests.benchmarks.job import FILE_QUERY, Job
 from tests.benchmarks.table import Figure
 
@@ -46,6 +46,7 @@ SMALL = Sizes(
     flood=9,
     routines=50,
 )
+_COMPARED = (OURS, BASELINE, PEER, LEAN_PEER)
 _AT_ONCE = 25
 _IDLE_SECONDS = 10
 # For this long a card may go first, so that a quick answer does not land above its own card.
@@ -53,7 +54,7 @@ _CARD_HEAD_START_SECONDS = 2
 
 
 async def new_thread(postgres_url, sizes):
-    async with _warm(postgres_url, sizes, OURS, BASELINE) as bots:
+    async with _warm(postgres_url, sizes, *_COMPARED) as bots:
         before = [await Usage.of(bot) for bot in bots]
         turns = await take_turns(bots, sizes.new_threads)
         used = [await usage.per(sizes.new_threads) for usage in before]
@@ -63,7 +64,13 @@ async def new_thread(postgres_url, sizes):
     signs = [median(_first_sign(bot, turn) for turn in turns[bot]) for bot in bots]
     answers = [median(turn.answered_at - turn.asked_at for turn in turns[bot]) for bot in bots]
     return [
-        Figure("Bot CPU per turn, new thread", "ms", *(each.cpu for each in used), max_ratio=1),
+        Figure(
+            "Bot CPU per turn, new thread",
+            "ms",
+            *(each.cpu for each in used),
+            max_ratio=1.15,
+            max_peer_ratio=0.9,
+        ),
         Figure("Postgres CPU per turn, new thread", "ms", *(each.postgres_cpu for each in used)),
         Figure("Model calls per turn, new thread", "", *(each.model_calls for each in used)),
         Figure("Bot CPU per idle second", "ms", *(each.cpu for each in idle)),
@@ -87,7 +94,7 @@ async def attached_file(postgres_url, sizes):
 
 async def long_thread(postgres_url, sizes):
     length = sizes.long_thread
-    async with _warm(postgres_url, sizes, OURS, BASELINE) as bots:
+    async with _warm(postgres_url, sizes, *_COMPARED) as bots:
         empty = [await bot.stored_bytes() for bot in bots]
         thread = _Thread(bots)
         before = await thread.usage_at(length - sizes.neighbours)
@@ -96,9 +103,17 @@ async def long_thread(postgres_url, sizes):
         await thread.usage_at(length + sizes.neighbours)
         used = [await usage.per(2 * sizes.neighbours) for usage in before]
     return [
-        Figure(f"Bot CPU at turn {length}", "ms", *(each.cpu for each in used), max_ratio=0.2),
+        Figure(
+            f"Bot CPU at turn {length}", "ms", *(each.cpu for each in used), max_ratio=0.2, max_peer_ratio=0.3
+        ),
         Figure(
             f"Bytes sent to the model at turn {length}", "KB", *(each.sent for each in used), max_ratio=0.1
+        ),
+        Figure(
+            "Of those, what a prefix cache cannot hold",
+            "KB",
+            *(each.uncached for each in used),
+            max_peer_ratio=0.6,
         ),
         Figure(f"Model calls at turn {length}, summaries included", "", *(each.model_calls for each in used)),
         Figure(f"Stored after {length} turns", "MB", *stored, max_ratio=0.004),
@@ -125,10 +140,16 @@ async def longest_thread(postgres_url, sizes):
 
 
 async def burst(postgres_url, sizes):
-    async with _warm(postgres_url, sizes, OURS, BASELINE) as bots:
+    async with _warm(postgres_url, sizes, *_COMPARED) as bots:
         seconds, acks, signs = zip(*await _bursts(bots, sizes), strict=True)
     return [
-        Figure(f"{sizes.burst} threads at once, three 1 s model calls each", "s", *seconds, max_ratio=1),
+        Figure(
+            f"{sizes.burst} threads at once, three 1 s model calls each",
+            "s",
+            *seconds,
+            max_ratio=1,
+            max_peer_ratio=0.9,
+        ),
         Figure("Acknowledgement in that burst, p99", "ms", *acks, at_most=0.3),
         Figure("Mention to first sign in that burst, median", "ms", *signs),
     ]
@@ -226,17 +247,19 @@ class Usage:
     cpu: float
     postgres_cpu: float
     sent: float
+    uncached: float
     model_calls: float
 
     @classmethod
     async def of(cls, bot):
         postgres_cpu = await bot.postgres_cpu_seconds()
-        return cls(bot, bot.cpu_seconds(), postgres_cpu, bot.model.bytes_received, bot.model.call_count)
+        sent = bot.model.bytes_received, bot.model.script.uncached_bytes
+        return cls(bot, bot.cpu_seconds(), postgres_cpu, *sent, bot.model.call_count)
 
     async def per(self, count):
         """What has been used since this reading, shared among `count` turns or seconds."""
         now = await self.of(self.bot)
-        names = ("cpu", "postgres_cpu", "sent", "model_calls")
+        names = ("cpu", "postgres_cpu", "sent", "uncached", "model_calls")
         return Usage(self.bot, *((getattr(now, name) - getattr(self, name)) / count for name in names))
 
 

@@ -44,9 +44,7 @@ async def streaming(postgres_url, sizes):
             usage = await Usage.of(bot)
             turns = (await take_turns([bot], sizes.rounds))[bot]
             slow.append((await usage.per(sizes.rounds)).cpu)
-            waits.append(
-                median(turn.answered_at - bot.model.script.answered_at[turn.number] for turn in turns)
-            )
+            waits.append(median(turn.begun_at - bot.model.script.answered_at[turn.number] for turn in turns))
     answer = f"an answer of {_TOKENS} tokens in {_SECONDS} s"
     return [
         Figure(f"First token to first words, {answer}", "s", waits[0], at_most=1.5),

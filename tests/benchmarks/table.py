@@ -1,6 +1,6 @@
 """The figures, and how they are shown."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from rich import box
 from rich.table import Table
@@ -16,18 +16,30 @@ class Figure:
     unit: str
     ours: float
     baseline: float | None = None
+    """The stock libraries, or whatever else the measure names."""
+    peer: float | None = None
+    lean_peer: float | None = None
+    _: KW_ONLY
+    max_peer_ratio: float | None = None
     max_ratio: float | None = None
     at_most: float | None = None
 
     def cells(self):
-        ratio = self.ours / self.baseline if self.baseline else None
-        target = ""
-        if self.max_ratio is not None:
-            target = f"{self.max_ratio:g}x: {_verdict(self.ours <= self.max_ratio * self.baseline)}"
-        elif self.at_most is not None:
-            target = f"{self._shown(self.at_most)}: {_verdict(self.ours <= self.at_most)}"
-        shown_ratio = "" if ratio is None else f"{ratio:.3g}x"
-        return self.name, self._shown(self.ours), self._shown(self.baseline), shown_ratio, target
+        targets = [
+            f"{ratio:g}x {name}: {_verdict(self.ours <= ratio * other)}"
+            for name, other, ratio in [
+                ("Agno", self.peer, self.max_peer_ratio),
+                ("baseline", self.baseline, self.max_ratio),
+            ]
+            if ratio is not None
+        ]
+        if self.at_most is not None:
+            targets.append(f"{self._shown(self.at_most)}: {_verdict(self.ours <= self.at_most)}")
+        others = [
+            f"{self._shown(other)} ({self.ours / other:.2f}x)" if other else self._shown(other)
+            for other in (self.peer, self.lean_peer, self.baseline)
+        ]
+        return self.name, self._shown(self.ours), *others, "; ".join(targets)
 
     def _shown(self, value):
         if value is None:
@@ -42,7 +54,8 @@ def _verdict(met):
 
 
 def as_table(figures):
-    table = Table("Measure", "Ours", "Baseline", "Ratio", "Target", box=box.MARKDOWN)
+    table = Table("Measure", "Ours", "Agno", "Lean Agno", "Baseline", "Target", box=box.MARKDOWN)
+    table.caption = "In brackets: ours divided by theirs."
     for figure in figures:
         table.add_row(*figure.cells())
     return table

@@ -14,7 +14,7 @@ _MOST_PROMPTS = 4
 
 
 class Streams:
-    """Of the kinds of chunk, only text is known here."""
+    """Chunks of text are shown. Updates of tasks are checked, but not kept."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._slack = workspace
@@ -108,8 +108,8 @@ def _text_in(given: Json) -> tuple[str, str]:
             return "", ""
         case None, str(text):
             form = "markdown_text"
-        case list(chunks), None if all(_is_text(chunk) for chunk in chunks):
-            form, text = "chunks", "".join(chunk["text"] for chunk in chunks)
+        case list(chunks), None if all(map(_is_chunk, chunks)):
+            form, text = "chunks", "".join(chunk.get("text", "") for chunk in chunks)
         case _, None:
             raise Refusal("invalid_chunks")
         case _:
@@ -119,5 +119,10 @@ def _text_in(given: Json) -> tuple[str, str]:
     return form, text
 
 
-def _is_text(chunk: object) -> bool:
-    return isinstance(chunk, dict) and chunk.get("type") == "markdown_text" and bool(chunk.get("text"))
+def _is_chunk(chunk: object) -> bool:
+    match chunk:
+        case {"type": "markdown_text", "text": str(text)}:
+            return bool(text)
+        case {"type": "task_update", "id": str(), "title": str(), "status": status}:
+            return status in ("pending", "in_progress", "complete", "error")
+    return False
