@@ -144,7 +144,7 @@ async def test_a_message_approves_nothing_and_retry_keeps_it(world):
 
 
 @pytest.mark.parametrize("provider", ["mistral", "anthropic"])
-async def test_servers_that_are_strict_about_the_order_of_messages_are_steered_too(world, provider, monkeypatch):
+async def test_servers_that_are_strict_about_message_order_are_steered_too(world, provider, monkeypatch):
     monkeypatch.setenv("SAMPLE_KEY", world.model.key)
     release, profile = asyncio.Event(), PROFILES[provider]
     world.model.script, world.model.profile = analyst(release), profile
