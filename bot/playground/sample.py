@@ -13,35 +13,31 @@ _STAFF = ("U0MEMBER", "U0COLLEAGUE", "U0ADMIN", "U0MANAGER")
 _PRIVATE = {"leadership": ("U0ADMIN", "U0MANAGER")}
 # Each thread is how many days ago it began, and its messages.
 _HISTORY = {
-    "launch": [
-        (
-            6,
+    "launch": {
+        6: [
             ("U0MANAGER", "When can the sample app launch? Marketing needs two weeks' notice."),
             ("U0COLLEAGUE", "The import bug needs ten more days, so the 1st is too early."),
             ("U0MANAGER", "Decided: we launch on the 15th of next month."),
-        ),
-        (
-            4,
+        ],
+        4: [
             ("U0MEMBER", "Do we keep a free plan? Several customers say that the price is too high."),
             ("U0ADMIN", "Decided: the free plan stays, for up to three people."),
-        ),
-        (1, ("U0COLLEAGUE", "The import bug is fixed. Who writes the announcement is still open.")),
-    ],
-    "support": [
-        (
-            5,
+        ],
+        1: [("U0COLLEAGUE", "The import bug is fixed. Who writes the announcement is still open.")],
+    },
+    "support": {
+        5: [
             ("U0COLLEAGUE", "Sample customer 7 can't import a file with accented names."),
             ("U0MEMBER", "That is the import bug. Saving the file as UTF-8 gets around it."),
-        ),
-        (2, ("U0MEMBER", "Three more questions about the price of the Team plan today.")),
-    ],
-    "leadership": [
-        (
-            3,
+        ],
+        2: [("U0MEMBER", "Three more questions about the price of the Team plan today.")],
+    },
+    "leadership": {
+        3: [
             ("U0MANAGER", "Can we afford more people in support before the launch?"),
             ("U0ADMIN", "Decided: we hire two, and announce it once the offers are signed."),
-        ),
-    ],
+        ],
+    },
 }
 
 
@@ -72,7 +68,7 @@ def _add_history(slack: SlackStandIn) -> None:
         channel = slack.add_channel(
             name, private=name in _PRIVATE, members=members, channel_id=f"C0{name.upper()}"
         )
-        for days_ago, *messages in threads:
+        for days_ago, messages in threads.items():
             root = None
             for hours, (author, text) in enumerate(messages):
                 at = time.time() - (days_ago * 24 - hours) * 3600

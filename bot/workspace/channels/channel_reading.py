@@ -29,7 +29,8 @@ _TOKENS_A_MESSAGE = {"channel": 1_000, "thread": 10_000}
 
 _HERE = ("", "this", "here", "current", "this channel")
 _CHANNEL_MARKUP = re.compile(r"(?:<#|/archives/)([A-Z0-9]+)")
-_LABEL = re.compile(r"(?<=[\[,; ])m(\d+)(?=[\],;])")
+_LABELS = re.compile(r"\[m\d+(?:[,; ]+m\d+)*\]")
+_NUMBER = re.compile(r"\d+")
 _CONDENSE = (
     "Condense these Slack messages. Keep decisions, open questions, owners, dates and figures, and all that "
     "bears on the request below. Say who said what and when, and cite labels such as [m12].\nThe request: {}"
@@ -165,4 +166,8 @@ async def _condense(messages: list[Posted], lines: list[str], desk: ToolContext,
         passages.append(f"[m{numbers[message.ts]}]{parent} {line}")
     findings = await read_in_pieces(desk, _CONDENSE.format(shorten(turn.request, 1000)), passages)
     links = {str(number): message.link for number, message in enumerate(messages)}
-    return _LABEL.sub(lambda label: links.get(label[1], "no source"), findings)
+
+    def as_links(labels: re.Match[str]) -> str:
+        return f"[{' '.join(links.get(number, '(no source)') for number in _NUMBER.findall(labels[0]))}]"
+
+    return _LABELS.sub(as_links, findings)

@@ -95,7 +95,7 @@ class Collector:
         return self._began + self.seconds - time.monotonic()
 
     async def _read(
-        self, method: Callable[..., Awaitable[Any]], channel: str, **arguments: str
+        self, method: Callable[..., Awaitable[Any]], channel: str, **arguments: Any
     ) -> AsyncIterator[Posted]:
         async def in_time(**page: Any) -> Any:
             if self._seconds_left <= 0:

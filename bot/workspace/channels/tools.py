@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+from async_lru import alru_cache
+
 from bot.slack.client import Identity, SlackClient
 from bot.slack.directory import Directory
 from bot.workspace.channels.action_tokens import ActionTokens
@@ -28,11 +30,16 @@ def channel_tools(
         ChannelSearch(client, identity, people, tokens),
     )
 
+    @alru_cache(ttl=0)
+    async def readable_in(turn_id: str, asker_id: str, channel: str) -> ReadableChannels:
+        """Calls that a turn makes side by side share one check, and a later call checks again."""
+        return await rights.readable(asker_id, channel)
+
     def with_rights(read: _Reader) -> Callable[[Arguments, ToolContext], Awaitable[str]]:
         async def run(arguments: Arguments, desk: ToolContext) -> str:
             if (turn := desk.turn) is None:
                 raise ToolError("Slack can be read only for someone who asks there.")
-            return await read(arguments, desk, turn, await rights.readable(turn.asker.id, turn.channel))
+            return await read(arguments, desk, turn, await readable_in(turn.id, turn.asker.id, turn.channel))
 
         return run
 

@@ -83,7 +83,9 @@ def test_the_events_are_exactly_those_that_the_code_handles():
 
 def test_the_scopes_are_exactly_those_that_the_code_needs():
     needs = [METHOD_SCOPES[name] for name in methods_used()] + [EVENT_SCOPES[e] for e in events_handled()]
-    assert {*SCOPES, "assistant:write", "search:read.public"} == {scope for scopes in needs for scope in scopes}
+    assert {*SCOPES, "assistant:write", "search:read.public"} == {
+        scope for scopes in needs for scope in scopes
+    }
 
 
 def test_the_committed_manifest_is_what_the_command_prints():

@@ -7,8 +7,9 @@ import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from bot.setup.manifest import build_manifest
 from graph.text.slack_links import REMOVED
-from tests.support.model import delegate, slowly, use
+from tests.support.model import delegate, slowly, together, use
 from tests.support.waiting import eventually
 from tests.support.world import NO_SERIES
 
@@ -257,3 +258,47 @@ async def test_a_stream_shows_a_returned_link_and_stops_before_a_made_up_one(wor
         world.slack.calls_to("chat.appendStream")
     )
     assert made_up not in str(world.slack.calls)
+
+
+async def test_in_the_agent_view_the_viewed_channel_is_read_with_the_askers_rights_and_cited_later(world):
+    world.slack.install(build_manifest(agent=True))
+    secret = staff_channel(world, "takeover", private=True)
+    link = link_to(world, said(world, secret, "We bid on Friday", 2))
+
+    def script(call):
+        if call.request == "source?":
+            return link
+        if call.agent == "main":
+            return delegate("workspace_agent", final=True)
+        if call.results:
+            return call.results[0]
+        return use("read_channel", channel=re.search(r"whose id is (\w+)", call.request)[1])
+
+    world.model.script = script
+
+    async def answer_to(user, text, **more):
+        return (await world.answer(await world.slack.say(user, world.slack.dm(user), text, **more))).shown
+
+    async with world.bot(NO_SERIES):
+        assert "We bid on Friday" in await answer_to(world.member, "catch me up", viewing=secret)
+        assert link in await answer_to(world.member, "source?")
+        assert "I can't read that channel" in await answer_to(world.bystander, "catch me up", viewing=secret)
+        assert REMOVED in await answer_to(world.bystander, "source?")
+
+
+async def test_a_guest_who_joins_in_the_middle_of_a_run_ends_its_reading(world):
+    team, launch = staff_channel(world, "team"), staff_channel(world, "launch")
+    said(world, launch, "We ship on Friday", 2)
+
+    def script(call):
+        if call.agent == "main":
+            return delegate("workspace_agent", final=True)
+        if not call.results:
+            return together(*(use("read_channel", channel=name) for name in ("launch", "general")))
+        team.members.add(world.guest.id)
+        return "Done." if call.results[2:] else use("search_slack", query="Friday")
+
+    world.model.script = script
+    async with world.bot(NO_SERIES):
+        await world.answer(await world.ask("look around", channel=team))
+    assert ["We ship" in result for result in world.model.calls[-1].results] == [True, False, False]
