@@ -26,6 +26,8 @@ from graph.tools.files.images import image_parts
 from graph.tools.tool import Tool
 from graph.tools.toolbox import offer
 
+_IMAGES_UNSEEN = "My model could not look at this thread's images. If one matters, please say what it shows."
+
 
 class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     def __init__(self, role: AgentRole) -> None:
@@ -44,6 +46,8 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         if request.tool_choice == "none":
             asked = replace(asked, may_call_tools=False).with_correction(prompt("last_step"))
 
+        sent: list[Prompt] = []
+
         async def send(chat: BaseChatModel, attempt: Prompt) -> AIMessage:
             settings: dict[str, Any] = dict(attempt.settings)
             changed = request.override(
@@ -53,9 +57,12 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
                 tool_choice=settings.pop("tool_choice", None),
                 model_settings=request.model_settings | settings,
             )
+            sent.append(attempt)
             return cast(AIMessage, (await handler(changed)).result[-1])
 
         reply = await call_model(agent, asked, send, follow=agent.follow)
+        if asked.images and not sent[-1].images:
+            await agent.run.hooks.tell("images:unseen", _IMAGES_UNSEEN)
         is_needed_again = reply.tool_calls and not stored
         return ExtendedModelResponse(
             ModelResponse([reply]), Command(update={"opening": opening}) if is_needed_again else None

@@ -162,9 +162,11 @@ async def test_images_reach_specialists_until_the_model_refuses_them(office, fil
     await files.add("screenshot.png", png(), source="F1")
     await office.open(script)
     assert (await office.ask()).text == "1 seen, told: False"
+    assert not office.host.told
 
     await office.open(model="blind")
     assert (await office.ask()).text == (await office.ask()).text == "0 seen, told: True"
+    assert "could not look at this thread's images" in office.host.told["images:unseen"]
     await office.open(config="[model]\nimages = false")
     assert (await office.ask()).text == "0 seen, told: True"
     assert sum(bool(call.images) for call in office.model.calls) == 2
