@@ -1,1 +1,1 @@
-"""Measure how a model routes requests, without running any tool."""
+"""Measure how a team routes requests, and whether its answers are right."""

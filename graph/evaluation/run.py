@@ -1,9 +1,12 @@
 """Run a file of cases against a configured team."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from graph.build import build_member
 from graph.config.roster import AgentRole, TeamRole, agents_of
@@ -14,6 +17,7 @@ from graph.evaluation.cases import Case
 from graph.evaluation.trial import Outcome, Trial
 from graph.models.chat import Models
 from graph.prompts import paragraphs, prompt
+from graph.tools.tool import Tool
 from graph.tools.toolbox import open_toolbox, wire_name
 
 _FAILURES_BEFORE_GIVING_UP = 3
@@ -34,15 +38,18 @@ async def run_cases(
     environment: Environment,
     options: Options,
     on_outcome: Callable[[Outcome], None],
+    host_tools: Sequence[Tool] = (),
 ) -> list[Outcome]:
     if options.flat and team.model.routing == "json":
         raise SetupError('--flat needs a model that can call tools, and this team has routing = "json".')
     finished: list[Outcome] = []
     slots = asyncio.Semaphore(options.concurrency)
-    async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
-        # With the fallback, the figures would be of two models at once.
-        model = team.model.model_copy(update={"max_output_tokens": options.max_tokens, "fallback": None})
-        router: AgentRole | TeamRole = replace(team, model=model)
+    async with AsyncExitStack() as stack:
+        # A running bot would clear these threads out of its own cache.
+        environment = replace(environment, cache_dir=Path(stack.enter_context(TemporaryDirectory())))
+        models = await stack.enter_async_context(Models(environment))
+        toolbox = await stack.enter_async_context(open_toolbox(config, environment, host_tools))
+        router = _measured(team, options.max_tokens)
         held = None
         if options.flat:
             patterns = {
@@ -50,8 +57,9 @@ async def run_cases(
             }
             held = {m: [wire_name(tool.name) for tool in await toolbox.held(p)] for m, p in patterns.items()}
             instructions = paragraphs(prompt("generalist"), team.prompt)
-            router = AgentRole(team.name, "", "", instructions, model, tuple(chain(*patterns.values())))
-        trial = Trial(build_member(router, models, toolbox), config, toolbox, held, options.first_only)
+            router = AgentRole(team.name, "", "", instructions, router.model, tuple(chain(*patterns.values())))
+        member = build_member(router, models, toolbox)
+        trial = Trial(member, _with_every_gate(config), toolbox, held, options.first_only)
 
         async def run(case: Case) -> Outcome | None:
             async with slots:
@@ -65,6 +73,20 @@ async def run_cases(
     if _never_answered(outcomes):
         raise SetupError(str(outcomes[0].failure))
     return outcomes
+
+
+def _measured(role: AgentRole | TeamRole, max_tokens: int) -> AgentRole | TeamRole:
+    """With a fallback, the figures would be of two models at once."""
+    model = role.model.model_copy(update={"max_output_tokens": max_tokens, "fallback": None})
+    if isinstance(role, AgentRole):
+        return replace(role, model=model)
+    return replace(role, model=model, members=tuple(_measured(each, max_tokens) for each in role.members))
+
+
+def _with_every_gate(config: Config) -> Config:
+    """A case belongs to no channel, so a tool that needs approval in any of them counts as gated."""
+    rules = {tool: rule for channel in config.channels.values() for tool, rule in channel.approvals.items()}
+    return config.model_copy(update={"approvals": rules | config.approvals})
 
 
 def _never_answered(outcomes: list[Outcome]) -> bool:

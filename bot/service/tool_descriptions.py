@@ -1,0 +1,31 @@
+"""The bot's own tools as a model sees them, for commands that have neither Slack nor Postgres."""
+
+from dataclasses import replace
+from typing import Any
+
+from bot.routines.tools import RoutineTools
+from bot.workspace.channels.tools import channel_tools
+from bot.workspace.knowledge.tool import knowledge_tools
+from graph.config.schema import Config
+from graph.errors import ToolError
+from graph.tools.tool import Tool, ToolContext
+from graph.tools.web import web_tools
+from graph.turn import Arguments
+
+
+def described_tools(config: Config) -> list[Tool]:
+    """Those that a channel without routines is offered. A call to any of them fails."""
+    unused: Any = None  # Only a call would reach these.
+    tools = [
+        *knowledge_tools(config, unused),
+        *web_tools(config),
+        *channel_tools(unused, unused, unused, config.access, unused),
+    ]
+    if config.limits.routines_per_person:
+        scheduling = next(tool for tool in RoutineTools(unused).all() if tool.name == "schedule_routine")
+        tools.append(replace(scheduling, is_offered=lambda turn: True))
+    return [replace(tool, run=_unavailable, preview=None) for tool in tools]
+
+
+async def _unavailable(arguments: Arguments, desk: ToolContext) -> str:
+    raise ToolError("This tool works only in the running bot.")
