@@ -53,7 +53,9 @@ def evaluate(
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task(roster[team].model.name, total=len(wanted))
         outcomes = asyncio.run(
-            run_cases(wanted, roster[team], config, environment, options, lambda _: progress.advance(bar), tools)
+            run_cases(
+                wanted, roster[team], config, environment, options, lambda _: progress.advance(bar), tools
+            )
         )
     typer.echo(report(outcomes))
     if accuracy(outcomes) < min_accuracy:

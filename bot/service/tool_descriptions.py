@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from bot.routines.management import Routines
 from bot.routines.tools import RoutineTools
 from bot.workspace.channels.tools import channel_tools
 from bot.workspace.knowledge.tool import knowledge_tools
@@ -16,14 +17,13 @@ from graph.turn import Arguments
 def described_tools(config: Config) -> list[Tool]:
     """Those that a channel without routines is offered. A call to any of them fails."""
     unused: Any = None  # Only a call would reach these.
+    routine_tools = RoutineTools(Routines(unused, config, unused, unused)).all()
     tools = [
+        *(tool for tool in routine_tools if tool.name == "schedule_routine"),
         *knowledge_tools(config, unused),
         *web_tools(config),
         *channel_tools(unused, unused, unused, config.access, unused),
     ]
-    if config.limits.routines_per_person:
-        scheduling = next(tool for tool in RoutineTools(unused).all() if tool.name == "schedule_routine")
-        tools.append(replace(scheduling, is_offered=lambda turn: True))
     return [replace(tool, run=_unavailable, preview=None) for tool in tools]
 
 

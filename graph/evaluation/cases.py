@@ -53,7 +53,9 @@ def starter_cases(members: Collection[str]) -> list[Case]:
     cases = read_cases(STARTER_CASES, [*BUILT_IN_AGENTS, WORKSPACE_AGENT])
     usable = [case for case in cases if all(name in members for name in case.route or ())]
     if not any(case.route for case in usable):
-        raise SetupError(f"The built-in cases are for the built-in agents. Give a file of lines like {_EXAMPLE}.")
+        raise SetupError(
+            f"The built-in cases are for the built-in agents. Give a file of lines like {_EXAMPLE}."
+        )
     return usable
 
 

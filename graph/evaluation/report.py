@@ -48,7 +48,9 @@ def _misses(missed: list[Outcome]) -> str:
 def _why(outcome: Outcome) -> str:
     if outcome.case.route is not None and not outcome.has_right_route:
         return f"{_label(outcome.case.route)}, but {outcome.failure or _taken(outcome)}"
-    return f"{_gist(' and '.join(outcome.lacks), 80)}, but {outcome.failure or repr(_gist(outcome.answer, 200))}"
+    return (
+        f"{_gist(' and '.join(outcome.lacks), 80)}, but {outcome.failure or repr(_gist(outcome.answer, 200))}"
+    )
 
 
 def _gist(text: str, length: int) -> str:

@@ -57,7 +57,9 @@ async def run_cases(
             }
             held = {m: [wire_name(tool.name) for tool in await toolbox.held(p)] for m, p in patterns.items()}
             instructions = paragraphs(prompt("generalist"), team.prompt)
-            router = AgentRole(team.name, "", "", instructions, router.model, tuple(chain(*patterns.values())))
+            router = AgentRole(
+                team.name, "", "", instructions, router.model, tuple(chain(*patterns.values()))
+            )
         member = build_member(router, models, toolbox)
         trial = Trial(member, _with_every_gate(config), toolbox, held, options.first_only)
 

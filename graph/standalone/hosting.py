@@ -71,8 +71,11 @@ async def standalone_context(
     store: BaseStore,
     thread: str,
     messages: Sequence[BaseMessage],
+    *,
+    hooks: StandaloneHooks | None = None,
+    attached: Sequence[tuple[str, bytes]] = (),
 ) -> AgentContext:
-    """The last message is the request."""
+    """The last message is the request. `attached` holds the names and contents of the thread's files."""
     *earlier, request = messages
     # A store's namespaces may hold no dot, and a thread's id is also the name of a cache folder.
     thread_id = f"local:local:{hashlib.sha256(thread.encode()).hexdigest()[:16]}"
@@ -83,7 +86,9 @@ async def standalone_context(
         if message.text
     ]
     files = StoreFiles(store, thread_id)
-    notes, hooks = StoreNotes(files, said), StandaloneHooks(config.limits.run_tokens)
+    for number, (name, content) in enumerate(attached):
+        await files.add(name, content, source=f"attached:{number}")
+    notes, hooks = StoreNotes(files, said), hooks or StandaloneHooks(config.limits.run_tokens)
     run = RunContext(turn, hooks, config, toolbox, files, notes, Memories(store, turn))
     file_names, note_names = await notes.contents()
     run.background = {

@@ -6,8 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bot.cli.app import app
-from graph.config.roster import BUILT_IN_AGENTS
-from graph.evaluation.cases import STARTER_CASES, read_cases
+from graph.config.roster import BUILT_IN_AGENTS, WORKSPACE_AGENT
+from graph.evaluation.cases import starter_cases
+from graph.evaluation.expectations import holds
 from tests.support import sample_tools
 from tests.support.model import ScriptedModel, delegate, status, use
 from tests.support.settings import environ  # noqa: F401
@@ -83,6 +84,8 @@ async def test_a_failed_case_is_a_miss_and_a_dead_model_is_an_error(model):
     [
         ("", "has no cases"),
         ('\n{"request": "x"}', "line 2: expected a JSON object"),
+        ('{"request": "x", "expected": " "}', "expected.0: String should match"),
+        ('{"request": "x", "expected": 1, "files": ["gone.csv"]}', "line 1: there is no file gone.csv"),
         (
             '{"request": "x", "route": ["clark"]}',
             'line 1: the team has no member "clark". Did you mean "clerk"?',
@@ -97,7 +100,61 @@ async def test_a_bad_file_is_refused_before_any_call(model, tmp_path, content, c
 
 
 def test_the_starter_set_covers_every_built_in_agent_in_both_languages():
-    cases = read_cases(STARTER_CASES, BUILT_IN_AGENTS)
+    members = [*BUILT_IN_AGENTS, WORKSPACE_AGENT]
     for is_english in (True, False):
-        routes = {case.route for case in cases if case.request.isascii() == is_english}
-        assert routes >= {(), *((name,) for name in BUILT_IN_AGENTS)}
+        routes = {case.route for case in starter_cases(members) if case.request.isascii() == is_english}
+        assert routes >= {(), *((name,) for name in members)}
+    assert len(starter_cases(BUILT_IN_AGENTS)) == 24
+
+
+async def test_answers_are_judged_with_files_and_earlier_turns_and_no_gated_tool_runs(model, tmp_path):
+    def script(call):
+        if call.agent == "main":
+            return delegate("data_agent" if "total" in call.request else "clerk", final=True)
+        if call.results:
+            return call.results[0]
+        if call.agent == "data_agent":
+            region = re.search(r"only the (\w+)", call.prompt)[1]
+            return use("run_sql", sql=f"SELECT sum(amount) FROM sales WHERE region = '{region}'")
+        return use("pay", to="Sam") if call.request == "pay" else use("look_up", item="x")
+
+    model.script = script
+    (tmp_path / "sales.csv").write_text("region,amount\nnorth,1000\nsouth,7\nnorth,250.4\n")
+    (tmp_path / "tower.toml").write_text(clerk("look_up", "pay") + "\n[channels.C0OPS.approvals.look_up]\n")
+    total = {
+        "request": "total",
+        "files": ["sales.csv"],
+        "earlier": [{"role": "user", "content": "only the north"}],
+    }
+    cases = [
+        total | {"expected": 1250, "route": ["data_agent"]},
+        total | {"expected": 1257},
+        {"request": "pay", "expected": ["not done", "approval"]},
+        {"request": "look", "expected": "found x"},
+    ]
+    (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    result = await evaluate()
+
+    assert "Answers: 2/4 (50%)\nAccuracy: 2/4" in result.stdout
+    assert re.search(r"total \[1257, but '.*1250.4", result.stdout)
+    assert not sample_tools.ran
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "verdict"),
+    [
+        ("It is **$1,250.40**.", "1250.4", True),
+        ("It is 1250.44", "1,250", True),
+        ("It is 12500, or 1.125", "125", False),
+        ("Q3 had 30", "3", False),
+        ("pages 10-12", "12", True),
+        ("a loss of -$12", "12", False),
+        ("共有42条", "42", True),
+        ("The NORTH\nEast led", "north east", True),
+        ("Nothing", "no", False),
+        ("销售额最高的是华东地区", "华东", True),
+        ("Due 2026-03-01.", "2026-03-01", True),
+    ],
+)
+def test_what_counts_as_holding_the_expected_value(answer, expected, verdict):
+    assert holds(answer, expected) is verdict
