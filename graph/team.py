@@ -31,6 +31,7 @@ from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.postgres import Pool
 from graph.thread.recall import recall
+from graph.tools.mcp import Accounts
 from graph.tools.tool import Tool
 from graph.tools.toolbox import Toolbox, open_toolbox
 from graph.tools.workers.fair_share import current_person
@@ -39,10 +40,14 @@ from graph.turn import Answer, Arguments, Paused, Preview, RunHooks, Turn
 
 @asynccontextmanager
 async def open_team(
-    config: Config, environment: Environment, pool: Pool, tools: Sequence[Tool] = ()
+    config: Config,
+    environment: Environment,
+    pool: Pool,
+    tools: Sequence[Tool] = (),
+    accounts: Accounts | None = None,
 ) -> AsyncIterator["Team"]:
     """`tools` are the host's own, which agents hold by name like any other."""
-    async with Models(environment) as models, open_toolbox(config, environment, tools) as toolbox:
+    async with Models(environment) as models, open_toolbox(config, environment, tools, accounts) as toolbox:
         yield Team(config, pool, toolbox, models, build_roster(config, environment, toolbox.host_tools))
 
 

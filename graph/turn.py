@@ -53,6 +53,9 @@ class Turn:
     is_attended: bool = True
     """False if a routine or a watch made the request, so that the asker is not there."""
 
+    personal_tools: bool = False
+    """Whether the asker's own accounts may be used."""
+
     @property
     def checkpoint_thread(self) -> str:
         return side_thread(self.thread_id) if self.pending else self.thread_id
@@ -103,6 +106,8 @@ class Preview:
     """JSON that the tool gets back when it runs, to check that the facts still hold."""
     escalation: str | None = None
     """Why the requester's own approval is not enough."""
+    is_personal: bool = False
+    """The action uses the requester's own account, so nobody else may edit it."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,20 @@ class Review:
 
 
 @dataclass(frozen=True)
+class Private:
+    """The part of a question that only the asker sees. Only they can answer, and never by a message."""
+
+    kind: Literal["consent", "sign_in", "visit"]
+    server: str
+    text: str = ""
+    """The server's own words."""
+    link: str = ""
+    """The page to visit. For a sign-in, a one-use secret is added to it."""
+    scopes: tuple[str, ...] = ()
+    """For a sign-in, those that the server asked for beyond its usual ones."""
+
+
+@dataclass(frozen=True)
 class Question:
     text: str
     options: tuple[str, ...] = ()
@@ -148,6 +167,9 @@ class Question:
     """The JSON Schema of an object: the fields of a form, or the arguments of the review."""
     review: Review | None = None
     """If set, people approve, edit or reject this call, and `text` describes it."""
+    private: Private | None = None
+    may_pause: bool = True
+    """False if the tool must not be called again from its start. It then waits within the run's time."""
     warning: str | None = None
     rule: str | None = None
     """The name under `[approvals]` that says who decides. By default, only the asker answers."""

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from bot.approvals import audit, store
 from bot.approvals.access import why_request_is_void, why_shut_out
 from bot.approvals.policy import approvers_to_call, is_approver, policy_for, why_impossible
+from bot.approvals.privately import show_privately
 from bot.database.threads import locked
 from bot.delivery.outbox import send_once
 from bot.notices import StatusMessage
@@ -93,16 +94,21 @@ class Decisions:
             await self._require_vote(click.user, approval)
             return approval
 
+    async def show_again(self, click: Click) -> None:
+        """Send the card's private part anew."""
+        async with self._changing(click, await self.check_vote(click)) as (conn, approval):
+            await show_privately(conn, approval)
+
     async def card(self, approval_id: int) -> Approval:
         async with self.pool.connection() as conn:
             if approval := await store.load(conn, approval_id):
                 return approval
         raise Erased
 
-    async def check_standing(self, click: Click) -> Approval:
+    async def check_standing(self, click: Click, *, to_edit: bool = False) -> Approval:
         """The card, if this person may edit or reject it."""
         async with self._hearing(click) as approval:
-            await self._require_standing(click.user, approval)
+            await self._require_standing(click.user, approval, to_edit=to_edit)
             return approval
 
     async def reject(self, click: Click, reason: str | None) -> None:
@@ -118,7 +124,7 @@ class Decisions:
         async with self._hearing(click) as approval:
             try:
                 async with asyncio.timeout(_EDIT_SECONDS):
-                    await self._require_standing(click.user, approval)
+                    await self._require_standing(click.user, approval, to_edit=True)
                     arguments = storable_json(revise(approval))
                     if arguments == approval.proposal.arguments:
                         return
@@ -146,7 +152,9 @@ class Decisions:
         """Only the requester and the approvers may edit, reject or withdraw."""
         return user in approval.requesters or await self._is_approver(user, approval)
 
-    async def _require_standing(self, user: str, approval: Approval) -> None:
+    async def _require_standing(self, user: str, approval: Approval, *, to_edit: bool = False) -> None:
+        if to_edit and approval.proposal.is_personal and user != approval.requester:
+            raise Refused("This acts with the account of the person who asked, so only they can edit it.")
         if not await self.has_standing(user, approval):
             if approval.proposal.kind == "question":
                 raise Refused(_NOT_YOURS)
@@ -188,7 +196,10 @@ class Decisions:
         self, approval: Approval, arguments: Arguments, editor: str
     ) -> tuple[Proposal, Policy]:
         before = approval.proposal
-        if before.kind == "action":
+        if before.is_personal:  # Its server lists the tool only to that person.
+            check_values(before.tool, before.argument_schema, arguments)
+            preview = Preview(before.facts, is_personal=True)
+        elif before.kind == "action":
             preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
         else:  # Only the schema of someone else's call is known. Their description was of the old call.
             check_values(before.tool, before.argument_schema, arguments)

@@ -12,6 +12,7 @@ from typing import Literal
 from bot.approvals import store
 from bot.approvals.ledger import INTERRUPTED, Ledger
 from bot.approvals.policy import approvers_to_call, lifetime, policy_for, why_impossible
+from bot.approvals.privately import show_privately
 from bot.approvals.questions import proposal_for, reply_from
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease
@@ -140,6 +141,8 @@ class Gate:
             await store.create(conn, approval)
             if obstacle:
                 await store.close(conn, approval, "impossible", reason=obstacle)
+            else:
+                await show_privately(conn, approval)
             await store.call_approvers(conn, approval, is_reminder=False)
         return approval.state
 

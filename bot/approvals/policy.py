@@ -19,7 +19,7 @@ _ROLES = {"requester", "admins", "members"}
 
 def policy_for(config: Config, channel: str, proposal: Proposal) -> Policy:
     rule = _rule(config, channel, proposal)
-    if proposal.kind == "question" and rule.model_fields_set <= {"expires"}:
+    if proposal.private or (proposal.kind == "question" and rule.model_fields_set <= {"expires"}):
         return Policy(approvers=("requester",), quorum=1, allow_requester=True, guest_may_answer=True)
     approvers = rule.approvers
     if proposal.escalation:

@@ -1,5 +1,7 @@
 """From the graph's question to a card's proposal, and from the closed card to the graph's reply."""
 
+from dataclasses import asdict
+
 from bot.notices.approval import Approval, Proposal
 from graph.text import storable_json
 from graph.turn import Question, Reply
@@ -16,6 +18,7 @@ def proposal_for(question: Question) -> Proposal:
         defaults = {name: rule["default"] for name, rule in rules if rule is not True and "default" in rule}
         fields |= {"kind": "question", "tool": question.source, "question": question.text}
         fields |= {"options": question.options, "only_options": question.only_options, "arguments": defaults}
+        fields |= {"private": question.private and asdict(question.private)}
     return Proposal.model_validate(storable_json(fields | {"argument_schema": schema}))
 
 
@@ -37,7 +40,7 @@ def reply_from(card: Approval, names: dict[str, str]) -> Reply:
 
 def as_answer(proposal: Proposal, text: str) -> str | None:
     """What typed words mean as an answer. None if the question does not take them."""
-    if proposal.kind != "question" or proposal.is_form:
+    if proposal.kind != "question" or proposal.is_form or proposal.private:
         return None
     for option in sorted(proposal.options, key=lambda option: option != text):
         if option.casefold().strip(" .!") == text.casefold().strip(" .!"):

@@ -6,6 +6,7 @@ import fcntl
 import os
 import shutil
 import signal
+import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from fnmatch import fnmatchcase
@@ -21,12 +22,13 @@ from bot.playground.page import Page
 from bot.playground.sample import populate
 from bot.playground.saved import Saved
 from bot.playground.slack import SlackStandIn
+from bot.playground.tickets import SampleAccounts, serving_mcp, ticket_tracker
 from bot.playground.tour import TourModel, guide
-from bot.runtime.settings import Settings
+from bot.runtime.settings import Settings, new_secret_key
 from bot.service.assembly import running
 from bot.setup.manifest import build_manifest
 from graph.config.roster import BUILT_IN_TOOLS
-from graph.config.schema import Config
+from graph.config.schema import AgentConfig, Config, McpConfig
 from graph.errors import SetupError
 
 
@@ -51,7 +53,8 @@ async def play(
         if not _has_model(settings, config):
             typer.echo("No model is configured, so the page offers a scripted tour.")
             settings = settings.model_copy(update={"openai_base_url": (await start(TourModel())).url})
-            config = for_tour(config)
+            tracker_port = await start(serving_mcp(lambda url: ticket_tracker(SampleAccounts(url))))
+            config = for_tour(config, f"http://127.0.0.1:{tracker_port}/mcp")
             about = {"tour": guide()}
         populate(slack, _slack_ids(config))
         if not fresh:
@@ -67,19 +70,38 @@ async def play(
             saved.discard()
             await _empty(database_url, settings.tower_data_dir)
         await start(saved.kept_current(slack, mailbox))
-        await start(running(settings, config))
+        await start(running(_with_sign_in(settings), config))
         typer.echo(f"The playground is at {page.url} (Ctrl-C stops it).")
         await stop.wait()
 
 
-def for_tour(config: Config) -> Config:
-    """The script knows only the default team, so the rules for other tools go with those tools."""
+def for_tour(config: Config, tracker_url: str) -> Config:
+    """The script knows only the default team and the sample tracker, so the rules for other tools go."""
     approvals = {
         pattern: rule
         for pattern, rule in config.approvals.items()
         if any(fnmatchcase(tool, pattern) for tool in BUILT_IN_TOOLS)
     }
-    return Config(approvals=approvals, email=config.email, limits=config.limits)
+    return Config(
+        approvals=approvals,
+        email=config.email,
+        limits=config.limits,
+        mcp={"tickets": McpConfig(url=tracker_url, auth="person")},
+        agents={"tickets_agent": AgentConfig(description="The asker's own tickets.", tools=("tickets.*",))},
+    )
+
+
+def _with_sign_in(settings: Settings) -> Settings:
+    """The bot has to know its address before it listens, so a free port is found first."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    return settings.model_copy(
+        update={
+            "tower_port": port,
+            "tower_public_url": f"http://127.0.0.1:{port}",
+            "tower_secret_key": SecretStr(new_secret_key()),
+        }
+    )
 
 
 def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Settings:
@@ -93,7 +115,6 @@ def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Sett
             "database_url": None,
             "tower_data_dir": settings.tower_data_dir / "playground",
             "tower_host": "127.0.0.1",
-            "tower_port": 0,
             "smtp_url": SecretStr(mailbox.url),
             "smtp_from": "tower@example.com",
             **dict.fromkeys(("smtp_oauth_token_url", "smtp_oauth_client_id", "smtp_oauth_client_secret")),

@@ -11,6 +11,7 @@ from bot.notices import (
     Draft,
     DuplicateCheck,
     Ephemeral,
+    PrivatePrompt,
     SessionStatus,
     StrayStreamCheck,
     Undelivered,
@@ -19,6 +20,8 @@ from bot.notices import (
 from bot.notices.routine import RoutineUnposted
 from bot.slack.client import SlackError
 from bot.views import messages, routines
+from bot.views.blocks import Message
+from bot.views.private_card import private_prompt
 
 
 async def send(attempt: Attempt) -> str | None:
@@ -27,7 +30,9 @@ async def send(attempt: Attempt) -> str | None:
         case Acknowledgement():
             await _react(attempt, notice.ts)
         case Ephemeral():
-            await _post_ephemeral(attempt, notice)
+            await _post_ephemeral(attempt, notice.to, messages.line(notice.text), in_thread=notice.in_thread)
+        case PrivatePrompt():
+            await _post_ephemeral(attempt, notice.approval.requester, private_prompt(notice), in_thread=True)
         case ApproverCall():
             return await _call_approver(attempt, notice)
         case RoutineUnposted():
@@ -73,13 +78,13 @@ async def _set_status(attempt: Attempt, session: SessionStatus) -> None:
     )
 
 
-async def _post_ephemeral(attempt: Attempt, notice: Ephemeral) -> None:
+async def _post_ephemeral(attempt: Attempt, to: str, message: Message, *, in_thread: bool) -> None:
     thread = attempt.row.thread
     await attempt.client.chat_postEphemeral(
         channel=thread.channel,
-        thread_ts=thread.root if notice.in_thread else None,
-        user=notice.to,
-        **messages.line(notice.text),
+        thread_ts=thread.root if in_thread else None,
+        user=to,
+        **message,
     )
 
 

@@ -38,6 +38,8 @@ class Clicks:
             Button.CHOOSE: self._choose,
             Button.ANSWER: self._open_answer_form,
             Button.SKIP: self._skip,
+            Button.SHOW_PRIVATELY: self._show_privately,
+            Button.OPEN_LINK: self._open_link,
             Button.SHOW_ALL: self._show_arguments,
             Button.DETAILS: self._show_steps,
             Button.STOP: self._stop,
@@ -108,8 +110,15 @@ class Clicks:
     async def _skip(self, body: Payload, approval_id: int, revision: int) -> None:
         await self.decisions.reject(Click(body["user"]["id"], approval_id, revision), None)
 
+    async def _show_privately(self, body: Payload, approval_id: int, revision: int) -> None:
+        await self.decisions.show_again(Click(body["user"]["id"], approval_id, revision))
+
+    async def _open_link(self, body: Payload, approval_id: int, revision: int) -> None:
+        """Slack opens the address itself, but still wants the click acknowledged."""
+
     async def _open_editor(self, body: Payload, approval_id: int, revision: int) -> None:
-        approval = await self.decisions.check_standing(Click(body["user"]["id"], approval_id, revision))
+        click = Click(body["user"]["id"], approval_id, revision)
+        approval = await self.decisions.check_standing(click, to_edit=True)
         await self._open(body, approval_modals.editor(approval))
 
     async def _ask_for_reason(self, body: Payload, approval_id: int, revision: int) -> None:

@@ -92,6 +92,14 @@ class ApprovalCard(BaseModel):
     approval: Approval
 
 
+class PrivatePrompt(BaseModel):
+    """The part of a card that only its requester sees."""
+
+    kind: Literal["private_prompt"] = "private_prompt"
+    approval: Approval
+    link: str
+
+
 class ApproverCall(BaseModel):
     """A direct message to an approver. It holds no arguments: they may not be in the channel."""
 
@@ -160,6 +168,7 @@ Notice = (
     ThreadPost
     | AnswerFile
     | Ephemeral
+    | PrivatePrompt
     | ApproverCall
     | Undelivered
     | RoutineUnposted

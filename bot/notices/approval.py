@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from bot.slack.thread_ids import ThreadKey
+from graph.turn import Private
 
 ALLOWANCE = "token_allowance"
 """Stands in for a tool's name on the card that asks whether a costly run may go on."""
@@ -42,6 +43,8 @@ class Proposal(BaseModel, frozen=True):
     question: str = ""
     options: tuple[str, ...] = ()
     only_options: bool = False
+    private: Private | None = None
+    is_personal: bool = False
 
     @property
     def is_form(self) -> bool:

@@ -101,9 +101,12 @@ class Admission:
                 raise
             info = None
         where = "" if info is None else ", in a direct message" if info.is_direct else f", in #{info.name}"
+        private_tools = allows_private_tools(self.config.access, person, info)
+        is_there = not (run.origin or person.is_bot)
         return Rights(
             asker=Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email),
-            private_tools=allows_private_tools(self.config.access, person, info),
+            private_tools=private_tools,
+            personal_tools=is_there and (private_tools or is_direct(run.thread.channel)),
             setting=f"You are in a Slack thread{where}." + (f" {run.origin.setting}" if run.origin else ""),
             has_session=self.briefing.identity.is_agent and not run.origin,
         )

@@ -18,6 +18,7 @@ CARD_DETAIL_CHARS = 700
 class Rights(BaseModel):
     asker: Asker
     private_tools: bool
+    personal_tools: bool = False
     setting: str = ""
     has_session: bool = False
     """Whether Slack's agent view shows the run's status."""

@@ -184,6 +184,7 @@ class Runner:
             request_refs=(*run.refs, *run.added_refs),
             may_have_begun=run.is_resumed,
             private_tools=rights.private_tools,
+            personal_tools=rights.personal_tools,
             setting=rights.setting,
             is_attended=run.origin is None,
             pending=await self._pending(run) if run.is_side else (),

@@ -8,9 +8,11 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import uvloop
 
+from bot.accounts.connections import open_connections
 from bot.approvals.deadlines import meet_deadlines
 from bot.approvals.decisions import Decisions
 from bot.approvals.ledger import Ledger
@@ -21,6 +23,7 @@ from bot.intake.app import build_app
 from bot.intake.catch_up import ThreadReader
 from bot.intake.inbox import Inbox
 from bot.intake.socket_mode import socket_mode
+from bot.interactions.accounts import AccountsOnHome
 from bot.interactions.agent_view import AgentView
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
@@ -86,7 +89,8 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         tools = [*RoutineTools(routines).all(), *knowledge_tools(config, knowledge), *web_tools(config)]
         action_tokens = ActionTokens()
         tools += channel_tools(client, identity, directory, config.access, action_tokens)
-        team = await start(open_team(config, environment, pool, tools))
+        connections = await open_connections(settings, config, pool)
+        team = await start(open_team(config, environment, pool, tools, connections))
 
         decisions = Decisions(intake_pool, config, directory, team)
         controls = Controls(intake_pool, config, directory, decisions)
@@ -96,7 +100,8 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         runner = Runner(
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
-        home = Home(pool, config, client, identity, directory)
+        accounts = AccountsOnHome(connections)
+        home = Home(pool, config, client, identity, directory, [accounts.section])
         bolt = build_app(
             client,
             reveal(settings.slack_signing_secret),
@@ -109,6 +114,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
                 ).listen,  # before Home, which takes any tab
                 AskShortcut(client, identity, controls).listen,
                 home.listen,
+                partial(accounts.listen, redraw=home.redraw),
             ],
             on_failure=reader.suspects_a_gap.set,
         )
@@ -124,6 +130,10 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         app_token = reveal(settings.slack_app_token)
         wait_for_intake = inbox.priority.wait_for_intake
         front = WebFront(intake_pool)
+        if connections:
+            from bot.accounts.routes import SignInRoutes  # The MCP libraries are slow to import.
+
+            front.routes = SignInRoutes(connections, directory).table()
         await start(front.serving(settings.tower_host, settings.tower_port, None if app_token else bolt))
         await start(
             Dispatcher(client, identity, delivery_pool, limits.takeover_after, wait_for_intake).running()

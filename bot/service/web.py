@@ -1,7 +1,7 @@
-"""The bot's HTTP port: health, metrics and, outside Socket Mode, Slack's events."""
+"""The bot's HTTP port: health, metrics, sign-ins and, outside Socket Mode, Slack's events."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +23,8 @@ _LARGEST_REQUEST = 8 * 1024 * 1024
 @dataclass
 class WebFront:
     pool: Pool
+    routes: Sequence[web.RouteDef] = ()
+    """Those of other features."""
     checks: dict[str, Callable[[], Awaitable[bool]]] = field(default_factory=dict)
     is_open: bool = False
     """False while starting and while shutting down."""
@@ -34,6 +36,7 @@ class WebFront:
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
         app.router.add_get("/metrics", self._metrics)
+        app.add_routes(self.routes)
         if events_for:
             app.router.add_post("/slack/events", partial(self._event, events_for))
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)

@@ -10,17 +10,18 @@ from pathlib import Path
 
 from bot.database.migrate import pending, refuse_taken_names
 from bot.database.pool import behind_pooler, connect, database
-from bot.runtime.settings import Settings, load_settings
+from bot.runtime.settings import Settings, for_accounts, load_settings
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from bot.workspace.knowledge.files import check_source
 from graph.config.loading import DEFAULT_PATH, load_config
 from graph.config.roster import build_roster
-from graph.config.schema import Config, DatabaseConfig
+from graph.config.schema import Config, DatabaseConfig, McpConfig
 from graph.errors import SetupError
 from graph.text.secrets import redact
 from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
+from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.python import sandbox_in_force
 from graph.tools.skills.folder import read_skills
 from graph.tools.toolbox import Toolbox, open_toolbox
@@ -86,8 +87,11 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
             yield await _run("Knowledge", partial(_check_knowledge, name, folder.path))
         if config.skills:
             yield await _run("Skills", partial(_check_skills, config.skills.path))
-        for name in config.mcp:
-            yield await _run("MCP", partial(_check_mcp, toolbox, name))
+        for name, server in config.mcp.items():
+            if server.auth:
+                yield await _run("MCP", partial(_check_sign_in, settings, name, server))
+            else:
+                yield await _run("MCP", partial(_check_mcp, toolbox, name))
     for model in distinct_models(config, settings.for_team()):
         yield await _run("Model", partial(check_model, model, settings.for_team()))
 
@@ -186,4 +190,19 @@ async def _check_mcp(toolbox: Toolbox, name: str) -> str:
             f"{name} is not connected ({problem.rstrip('.')}): start it, or correct [mcp.{name}]."
         )
     tools = [tool for tool in await toolbox.servers.tools() if tool.name.startswith(f"{name}.")]
-    return f"{name} is connected; tools: {len(tools)}"
+    found = f"{name} is connected; tools: {len(tools)}"
+    flaws = [
+        f"{tool} ({flaw})" for tool, flaw in toolbox.servers.left_out().items() if tool.startswith(f"{name}.")
+    ]
+    if flaws:
+        raise Caution(f"{found}. The server lists these wrongly, so they are left out: {'; '.join(flaws)}")
+    return found
+
+
+async def _check_sign_in(settings: Settings, name: str, server: McpConfig) -> str:
+    from mcp.client.oauth import InMemoryOAuthStore  # Slow to import, and rarely needed.
+
+    from bot.accounts.oauth import OAuthServer
+
+    public_url, _ = for_accounts(settings, name)
+    return await OAuthServer(Endpoint.resolve(name, server), InMemoryOAuthStore(), public_url).check()

@@ -71,8 +71,12 @@ async def _node(role: AgentRole | TeamRole, config: Config, channel: str, toolbo
     tools = [Node(tool.name, _gate(tool, config, channel)) for tool in await toolbox.held(role.tools)]
     for pattern in role.tools:
         if pattern not in THREAD_TOOLS and not await toolbox.held([pattern]):
-            why = _WHY_OFF.get(pattern) or toolbox.servers.problems().get(pattern.partition(".")[0])
-            tools.append(Node(pattern, f"off: {why}" if why else "off"))
+            server = pattern.partition(".")[0]
+            why = _WHY_OFF.get(pattern) or toolbox.servers.problems().get(server)
+            if server in config.mcp and config.mcp[server].auth:
+                tools.append(Node(pattern, "with each person's own account"))
+            else:
+                tools.append(Node(pattern, f"off: {why}" if why else "off"))
     return Node(role.name, role.model.name, tuple(tools))
 
 

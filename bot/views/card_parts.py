@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.notices.approval import ALLOWANCE, Approval, Proposal
-from bot.views.blocks import mention, reveal_hidden
+from bot.views.blocks import Block, Button, button, mention, numbers, reveal_hidden
 from graph.text import shorten
 
 _MOST_NAMES = 20
@@ -23,6 +23,11 @@ def answer_fields(card: Approval) -> list[tuple[str, str]]:
     if isinstance(card.answer, dict):
         return [(label(name), readable(value)) for name, value in card.answer.items()]
     return [] if card.answer is None else [("Answer", readable(card.answer))]
+
+
+def option_button(card: Approval, index: int, text: str) -> Block:
+    choice = button(text, Button.CHOOSE, numbers(card.id, card.proposal.revision, index))
+    return choice | {"action_id": f"{Button.CHOOSE}:{index}"}  # Slack wants each one unique.
 
 
 def label(name: str) -> str:

@@ -17,7 +17,8 @@ from bot.views.blocks import (
     section,
     when,
 )
-from bot.views.card_parts import answer_fields, deciders, names
+from bot.views.card_parts import answer_fields, deciders, names, option_button
+from bot.views.private_card import private_blocks
 from graph.text import shorten
 
 _MOST_BUTTONS = 20
@@ -27,6 +28,8 @@ _LABEL_CHARS = 36
 
 
 def question_blocks(card: Approval, size: int, /) -> list[Block]:
+    if card.proposal.private:
+        return private_blocks(card, card.proposal.private)
     proposal, answer = card.proposal, answer_fields(card)
     text = reveal_hidden(proposal.question)
     is_listed = len(proposal.options) > _MOST_BUTTONS or not all(map(_fits_a_button, proposal.options))
@@ -87,8 +90,7 @@ def _ways_to_answer(card: Approval, *, is_listed: bool) -> list[Block]:
     buttons = []
     for index, option in enumerate(proposal.options[:_MOST_BUTTONS]):
         text = f"{index + 1}. {' '.join(reveal_hidden(option).split())}" if is_listed else option
-        choice = button(shorten(text, _LABEL_CHARS), Button.CHOOSE, f"{value}:{index}")
-        buttons.append(choice | {"action_id": f"{Button.CHOOSE}:{index}"})  # Slack wants each one unique.
+        buttons.append(option_button(card, index, shorten(text, _LABEL_CHARS)))
     if not proposal.options:
         buttons.append(button("Answer", Button.ANSWER, value, style="primary"))
     elif not proposal.only_options or len(proposal.options) > _MOST_BUTTONS:

@@ -39,7 +39,7 @@ def check_tool_names(config: Config, tools: Collection[str], *, unlisted_servers
     for key, pattern in patterns:
         if _matches_any(pattern, tools):
             continue
-        if not any(_may_match_server(pattern, server) for server in unlisted_servers):
+        if not any(may_match_server(pattern, server) for server in unlisted_servers):
             valid = [*tools, *(f"{server}.*" for server in unlisted_servers)]
             raise SetupError(f'{key}: no tool matches "{pattern}". {suggest(pattern, valid)}')
 
@@ -63,7 +63,7 @@ def imported_tool_names(config: Config) -> list[str]:
     return names
 
 
-def _may_match_server(pattern: str, server: str) -> bool:
+def may_match_server(pattern: str, server: str) -> bool:
     head, dot, _ = pattern.partition(".")
     if dot:
         return fnmatchcase(server, head)

@@ -139,6 +139,12 @@ class McpConfig(Section):
     token_env: Variable | None = None
     headers_env: dict[str, Variable] = {}
     """Header name to the environment variable that holds its value."""
+    auth: Literal["person"] | None = None
+    """With "person", each person signs in to the server with their own account."""
+    client_id_env: Variable | None = None
+    client_secret_env: Variable | None = None
+    issuer: str | None = None
+    scopes: tuple[str, ...] | None = None
     command: str | None = None
     args: tuple[str, ...] = ()
     env: tuple[str, ...] = ()

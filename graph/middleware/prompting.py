@@ -1,5 +1,6 @@
 """Give a specialist's model its context: the task, what it needs of the thread, and its tools."""
 
+import json
 from dataclasses import replace
 from typing import Any, cast
 
@@ -9,7 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.types import Command
 
 from graph.config.roster import AgentRole
-from graph.errors import ToolError
+from graph.errors import ToolError, TurnFailed
 from graph.middleware.budget import ModelHandler
 from graph.middleware.selection import held_tools
 from graph.models.prompt import Prompt
@@ -21,10 +22,12 @@ from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
 from graph.run.state import MemberState
 from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
+from graph.run.transcript import Exchange, exchanges
 from graph.text.framing import Quote, material
 from graph.tools.files.images import image_parts
+from graph.tools.mcp.accounts import CONNECTED
 from graph.tools.tool import Tool
-from graph.tools.toolbox import offer
+from graph.tools.toolbox import offer, too_many_tools
 
 _IMAGES_UNSEEN = "My model could not look at this thread's images. If one matters, please say what it shows."
 
@@ -36,13 +39,18 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     async def awrap_model_call(
         self, request: ModelRequest[AgentContext], handler: ModelHandler
     ) -> ExtendedModelResponse[None]:
-        agent, stored = request.runtime.context, cast(MemberState, request.state).get("opening")
+        agent, state = request.runtime.context, cast(MemberState, request.state)
+        stored, opened_at = state.get("opening"), state.get("opened_at", 0)
+        earlier: list[Exchange] = []
+        # Providers need the tools unchanged for a whole exchange, so more tools begin a new one.
+        if any(done.result.text == CONNECTED for done in exchanges(request.messages[opened_at:])):
+            stored, opened_at, earlier = None, len(request.messages), exchanges(request.messages)
         async with agent.run.in_time():
-            opening = stored or await self._opening(agent)
+            opening = stored or await self._opening(agent, earlier)
             if agent.images is None:
                 async with tool_context(agent, "read_document") as desk:
                     agent.images = await image_parts(desk, agent.task)
-        asked = Prompt(**opening, images=agent.images, exchange=request.messages)
+        asked = Prompt(**opening, images=agent.images, exchange=request.messages[opened_at:])
         if request.tool_choice == "none":
             asked = replace(asked, may_call_tools=False).with_correction(prompt("last_step"))
 
@@ -64,17 +72,22 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         if asked.images and not sent[-1].images:
             await agent.run.hooks.tell("images:unseen", _IMAGES_UNSEEN)
         is_needed_again = reply.tool_calls and not stored
+        update = {"opening": opening} | ({"opened_at": opened_at} if opened_at else {})
         return ExtendedModelResponse(
-            ModelResponse([reply]), Command(update={"opening": opening}) if is_needed_again else None
+            ModelResponse([reply]), Command(update=update) if is_needed_again else None
         )
 
-    async def _opening(self, agent: AgentContext) -> Opening:
+    async def _opening(self, agent: AgentContext, earlier: list[Exchange]) -> Opening:
         run, role = agent.run, self._role
         files, notes = await run.notes.contents()
         if not files:
             agent.images = []
         tools = await held_tools(run, role.tools)
-        briefs = await _briefs(agent, tools)
+        if problem := too_many_tools(role.name, tools):  # A server may have listed them only after start-up.
+            raise TurnFailed(problem)
+        briefs = await _briefs(agent, tools) + [
+            _recalled(done) for done in earlier if done.result.text != CONNECTED
+        ]
         if role.model.routing != "json":
             has_history = bool(run.background["thread"]["conversation"])
             tools += [READ_NOTE] * (has_history or bool(notes)) + [SEARCH_HISTORY] * has_history
@@ -87,6 +100,13 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         offers = [offer(tool.name, tool.description, tool.schema) for tool in tools]
         system = paragraphs(instructions, prompt("ground_rules"))
         return await write_opening(agent, system, (files, notes), briefs, offers)
+
+
+def _recalled(done: Exchange) -> Quote:
+    arguments = json.dumps(done.call["args"], ensure_ascii=False)
+    return material(
+        "a call that you have made", done.result.text, tool=done.call["name"], arguments=arguments
+    )
 
 
 async def _briefs(agent: AgentContext, tools: list[Tool]) -> list[Quote]:

@@ -33,12 +33,17 @@ class SelectionMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolOutcome:
         (agent, own_id), call = agent_and_id(request), request.tool_call
         tools = {wire_name(tool.name): tool for tool in await self._tools_of(agent)}
-        if (tool := tools.get(call["name"])) is None:
-            if not agent.run.hooks.was_proposed(own_id):
+        run, name = agent.run, call["name"].replace("__", ".", 1)
+        was_proposed = run.hooks.was_proposed(own_id)
+        tool = tools.get(call["name"]) or run.toolbox.servers.stand_in(
+            name, tools.values(), run.turn, was_proposed=was_proposed
+        )
+        if tool is None:
+            if not was_proposed:
                 hint = suggest(call["name"], self._members or tools)
                 raise ToolError(f'"{call["name"]}" is not available. {hint}')
             # The tool went away while its card was up. The host must still get to close that card.
-            tool = Tool(call["name"].replace("__", ".", 1), "", {}, _unavailable)
+            tool = Tool(name, "", {}, _unavailable)
         declined = [done.call for done in exchanges(request.state["messages"]) if done.was_declined]
         if any((other["name"], other["args"]) == (call["name"], call["args"]) for other in declined):
             raise ToolError("this very action was declined already. Report that, and conclude.")
@@ -46,7 +51,8 @@ class SelectionMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
 
 
 async def held_tools(run: RunContext, patterns: Sequence[str]) -> list[Tool]:
-    turn, tools = run.turn, await run.toolbox.held(patterns)
+    turn, toolbox = run.turn, run.toolbox
+    tools = [*await toolbox.held(patterns), *await toolbox.servers.personal_tools(patterns, turn)]
     return [tool for tool in tools if (turn.private_tools or not tool.private) and tool.is_offered(turn)]
 
 

@@ -52,7 +52,7 @@ def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Ques
         digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
         own_id = f"{step.id}:{digest}:{times_asked[key]}"
         question = replace(question, id=own_id, source=step.name, path=agent.path)
-        return await ask(agent.run, question, step, may_pause=may_pause)
+        return await ask(agent.run, question, step, may_pause=may_pause and question.may_pause)
 
     return ask_in_call
 

@@ -13,6 +13,8 @@ class MemberState(AgentState[None]):
     """`messages` holds the replies and results of the task in hand, and nothing of the conversation."""
 
     opening: NotRequired[Opening | None]
+    opened_at: NotRequired[int]
+    """How many messages came before the opening, if it was written again. It tells of them in their place."""
 
 
 class TeamState(MemberState):

@@ -12,11 +12,12 @@ from graph.config.checks import check_tool_names, python_references
 from graph.config.roster import BUILT_IN_TOOLS, ROUTINE_TOOLS
 from graph.config.schema import Config
 from graph.environment import Environment
+from graph.errors import SetupError
 from graph.text import storable_json
 from graph.tools.databases import database_tools
 from graph.tools.documents import document_tools
 from graph.tools.email import email_tools
-from graph.tools.mcp import McpServers
+from graph.tools.mcp import Accounts, McpServers
 from graph.tools.own.imported import import_tool
 from graph.tools.python import python_tools
 from graph.tools.skills import Skills
@@ -24,6 +25,8 @@ from graph.tools.tables import table_tools
 from graph.tools.tool import Tool
 
 _LEGAL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+# Providers take 128, and every agent may have four built-in ones besides its own.
+_MOST_TOOLS = 124
 
 
 class Toolbox:
@@ -83,14 +86,29 @@ class Toolbox:
 
 @asynccontextmanager
 async def open_toolbox(
-    config: Config, environment: Environment, host_tools: Sequence[Tool] = ()
+    config: Config,
+    environment: Environment,
+    host_tools: Sequence[Tool] = (),
+    accounts: Accounts | None = None,
 ) -> AsyncIterator[Toolbox]:
-    async with McpServers(config.mcp) as servers:
+    async with McpServers(config.mcp, accounts) as servers:
         toolbox = await asyncio.to_thread(Toolbox, config, environment, servers, host_tools)
         names = [tool.name for tool in await toolbox.all()]
         unlisted = [server for server in config.mcp if not any(n.startswith(f"{server}.") for n in names)]
-        check_tool_names(config, [*BUILT_IN_TOOLS, *names], unlisted_servers=unlisted)
+        check_tool_names(config, [*BUILT_IN_TOOLS, *names, *servers.left_out()], unlisted_servers=unlisted)
+        for name, agent in config.agents.items():
+            if problem := too_many_tools(name, await toolbox.held(agent.tools)):
+                raise SetupError(problem)
         yield toolbox
+
+
+def too_many_tools(agent: str, tools: Sequence[Tool]) -> str | None:
+    if len(tools) <= _MOST_TOOLS:
+        return None
+    return (
+        f"agents.{agent}.tools: this gives the agent {len(tools)} tools, but providers take 128 with the "
+        f"built-in ones, which leaves {_MOST_TOOLS}. Name fewer, or divide them among several agents."
+    )
 
 
 def wire_name(name: str) -> str:

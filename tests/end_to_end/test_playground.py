@@ -67,7 +67,7 @@ async def playground(folder, data_dir, *flags, stop_with, **environment):
     assert not list(data_dir.glob("playground/**/postmaster.pid"))
 
 
-async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(page, tmp_path, data_dir):
+async def test_the_tour_goes_from_an_upload_to_an_email_a_routine_and_own_tickets(page, tmp_path, data_dir):
     async with (
         smtp_server() as real_mail,
         playground(
@@ -136,10 +136,24 @@ async def test_the_tour_goes_from_an_upload_to_an_approved_email_and_a_routine(p
         await button(thread, "Approve").click()
         await button(page, "Fill in the request").click()
         await page.keyboard.press("Enter")
-        await expect(page.get_by_text("That is the tour.")).to_be_visible()
         run = page.get_by_role("article").filter(has_text="Run on request")
         await run.get_by_text("1 reply").click()
         await expect(thread).to_contain_text("This is your reminder")
+
+        for name, own, others in [("Sample Member", "T-1", "T-2"), ("Sample Colleague", "T-2", "T-1")]:
+            await expect(page.get_by_text(f"Send this as {name}")).to_be_visible()
+            await button(page, "Switch and ask for my tickets").click()
+            await page.keyboard.press("Enter")
+            await button(thread, "This time").click()
+            async with page.context.expect_page() as opening:
+                await thread.get_by_text("Sign in", exact=True).click()
+            tab = await opening.value
+            await tab.get_by_role("link", name="Continue to").click()
+            await tab.get_by_role("link", name=f"Sign in as {name}").click()
+            await expect(thread).to_contain_text(own)
+            await expect(thread).not_to_contain_text(others)
+            await tab.close()
+        await expect(page.get_by_text("That is the tour.")).to_be_visible()
 
 
 async def test_two_admins_approve_an_edited_email_across_a_restart_and_one_rejects(page, tmp_path, data_dir):

@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import socket
 import sys
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastmcp import FastMCP
@@ -47,22 +45,11 @@ def tickets_server(ledger: Path, **options):
     return server
 
 
-@asynccontextmanager
-async def serving(server, port=0):
+def serving(server, port=0):
     """Yield the port. Leaving drops every connection at once, as a crash would."""
-    import uvicorn
+    from bot.playground.tickets import serving_mcp  # As a program, this file imports nothing of ours.
 
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        app = server.http_app()
-        web = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0))
-        task = asyncio.create_task(web.serve([listener]))
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            for connection in list(web.server_state.connections):
-                connection.transport.abort()
-            web.should_exit = True
-            await task
+    return serving_mcp(lambda url: server, port)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ QUESTION = "count the feedback that mentions price, then sum up the mood in one 
 QUESTION_IN_CHINESE = "统计提到价格的反馈有多少条，然后用一句话总结整体情绪"
 FOLLOW_UP = "email that to team@example.com"
 ROUTINE = "every Monday at 9, remind us to read the feedback"
+MY_TICKETS = "my tickets"
 _REMINDER = "Remind us to read the feedback."
 
 SQL = """\
@@ -44,6 +45,7 @@ def guide() -> dict[str, str]:
         "question": QUESTION,
         "question_in_chinese": QUESTION_IN_CHINESE,
         "follow_up": FOLLOW_UP,
+        "my_tickets": MY_TICKETS,
         "routine": ROUTINE,
     }
 
@@ -81,12 +83,17 @@ def reply_to(asked: Asked) -> str | Use:
         return asked.results[-1] if asked.results else Use("run_sql", {"sql": SQL})
     if "send_email" in asked.tools:
         return _email(asked) if _recipients(asked) else _mood(asked)
+    for tool in asked.tools & {"connect_tickets", "tickets__mine"}:
+        return _tickets(asked.results[-1]) if asked.results else Use(tool, {})
     return "The thread follows the guided tour."  # Only the summarizer has none of these tools.
 
 
 def _supervise(asked: Asked) -> str | Use:
+    if _letters(MY_TICKETS) in _letters(asked.request):
+        task = "List the asker's own tickets."
+        return asked.results[-1] if asked.results else Use("tickets_agent", {"task": task, "final": True})
     if asked.quoted('material kind="action waiting'):
-        return "That email is still waiting, and only the buttons on its card can decide it."
+        return "A request is still waiting, and only the buttons on its card can decide it."
     if recipients := _recipients(asked):
         task = f"Email the previous answer to {recipients}."
         return asked.results[-1] if asked.results else Use("doc_agent", {"task": task, "final": True})
@@ -109,6 +116,12 @@ def _schedule(asked: Asked) -> str | Use:
     if saved := re.search(r"Saved as (routine \d+)", asked.results[-1]):
         return f"That is {saved[1]}. To try it, say: run {saved[1]} now."
     return asked.results[-1].replace(_FOR_THE_MODEL, "")
+
+
+def _tickets(result: str) -> str:
+    if result.startswith("Error: "):
+        return result.removeprefix("Error: ").removesuffix(" Do not try again. Report this.")
+    return f"Your open tickets:\n{result}"
 
 
 def _answer(asked: Asked) -> str | Use:

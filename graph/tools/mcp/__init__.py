@@ -1,32 +1,46 @@
 """Tools from MCP servers. A server that is down costs only its own tools."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Self
 
+from graph.config.checks import may_match_server
 from graph.config.schema import McpConfig
+from graph.tools.mcp.accounts import Accounts
 from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.tool import Tool
+from graph.turn import Turn
 
 if TYPE_CHECKING:
+    from graph.tools.mcp.personal import PersonalServer
     from graph.tools.mcp.server import SharedServer
 
-__all__ = ["McpServers"]
+__all__ = ["Accounts", "McpServers"]
 
 
 class McpServers:
-    """While open, keeps a connection to each server, and reconnects in the background."""
+    """While open, keeps a connection to each shared server, and reconnects in the background."""
 
-    def __init__(self, configs: Mapping[str, McpConfig]) -> None:
+    def __init__(self, configs: Mapping[str, McpConfig], accounts: Accounts | None = None) -> None:
+        """Without `accounts`, personal servers offer nothing."""
+        self._accounts = accounts
+        self._personal: list[PersonalServer] = []
         self._endpoints = [Endpoint.resolve(name, config) for name, config in configs.items()]
         self._servers: list[SharedServer] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         if self._endpoints:
-            from graph.tools.mcp.server import SharedServer  # The MCP libraries are slow to import.
+            # The MCP libraries are slow to import.
+            from graph.tools.mcp.personal import PersonalServer
+            from graph.tools.mcp.server import SharedServer
 
-            self._servers = [SharedServer(endpoint) for endpoint in self._endpoints]
+            for endpoint in self._endpoints:
+                if not endpoint.is_personal:
+                    self._servers.append(SharedServer(endpoint))
+                elif self._accounts:
+                    self._personal.append(PersonalServer(endpoint, self._accounts))
             self._tasks = [asyncio.create_task(server.stay_connected()) for server in self._servers]
         return self
 
@@ -34,12 +48,35 @@ class McpServers:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._servers, self._tasks = [], []
+        self._servers, self._personal, self._tasks = [], [], []
 
     async def tools(self) -> list[Tool]:
-        """The tools of the servers that are up: the very same objects, until a server's list changes."""
+        """The tools of the shared servers that are up: the same objects, until a server's list changes."""
         offers = await asyncio.gather(*(server.tools() for server in self._servers))
         return [tool for offer in offers for tool in offer]
+
+    async def personal_tools(self, patterns: Sequence[str], turn: Turn) -> list[Tool]:
+        """The asker's own tools that match. A server that they have yet to connect offers its opener."""
+        if not (self._personal and turn.personal_tools):
+            return []
+        wanted = [s for s in self._personal if any(may_match_server(p, s.name) for p in patterns)]
+        held: list[Tool] = []
+        for server, tools in zip(wanted, await asyncio.gather(*(s.tools(turn) for s in wanted)), strict=True):
+            held += (
+                [t for t in tools if any(fnmatchcase(t.name, p) for p in patterns)]
+                if tools
+                else [server.opener]
+            )
+        return held
+
+    def stand_in(self, name: str, held: Collection[Tool], turn: Turn, *, was_proposed: bool) -> Tool | None:
+        """The asker may have connected a personal server, or lost it, since the model was shown its tools."""
+        for server in self._personal:
+            if server.opener in held and name.startswith(f"{server.name}."):
+                return server.unlisted(name, turn.asker) if was_proposed else server.opener
+            if name == server.opener.name and any(tool.name.startswith(f"{server.name}.") for tool in held):
+                return server.opener
+        return None
 
     def problems(self) -> dict[str, str]:
         """For each server that is not connected, why."""

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TextIO
@@ -13,14 +13,14 @@ from typing import Any, TextIO
 import httpx2
 import mcp_types
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
-from mcp.client import ClientSession, MCPMessage, SendNext
+from mcp.client import ClientRequestContext, ClientSession, MCPMessage, SendNext
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types.methods import validate_server_result
 from mcp_types.version import LATEST_MODERN_VERSION
 from pydantic import ValidationError
 
 from graph.text import shorten
-from graph.text.secrets import redact
+from graph.text.secrets import concealing, redact
 from graph.tools.files.sizes import MB
 from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.mcp.listing import Listing, sift
@@ -31,14 +31,19 @@ logger = logging.getLogger(__name__)
 # Well above what we keep of a result, so that a large one is cut and not lost.
 _MAX_EVENT_BYTES = 32 * MB
 _MOST_PAGES = 100
+_FAREWELL_SECONDS = 5
+
+Question = tuple[mcp_types.ElicitRequestParams, asyncio.Future[mcp_types.ElicitResult]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Request:
     """What the SDK does not tell its caller about a request that is under way."""
 
     status: int | None = None
     retry_after: str | None = None
+    questions: asyncio.Queue[Question] = field(default_factory=asyncio.Queue)
+    """What a server of before 2026-07-28 asks while the request is open."""
 
 
 current_request: ContextVar[Request | None] = ContextVar("mcp_request", default=None)
@@ -51,6 +56,8 @@ class Connection:
     on_list_changed: Callable[[], None]
     client: Client = field(init=False)
     last_status: int = 0
+    open_requests: set[Request] = field(default_factory=set)
+    hidden: ExitStack = field(default_factory=ExitStack)
     _left_out: list[tuple[str, str]] = field(default_factory=list)
 
     async def list_tools(self) -> Listing:
@@ -104,6 +111,24 @@ class Connection:
                 ) from None
         return result
 
+    async def elicit(
+        self, context: ClientRequestContext, params: mcp_types.ElicitRequestParams
+    ) -> mcp_types.ElicitResult:
+        request = current_request.get()
+        # A question that does not come with its call's reply could be for anyone who has a call open.
+        candidates = {request} & self.open_requests if request else self.open_requests
+        if len(candidates) != 1:
+            return mcp_types.ElicitResult(action="cancel")
+        answer = asyncio.Future[mcp_types.ElicitResult]()
+        next(iter(candidates)).questions.put_nowait((params, answer))
+        return await answer
+
+    async def prepare(self, request: httpx2.Request) -> None:
+        if request.method == "DELETE":  # It only ends the session, and a result may be waiting behind it.
+            request.extensions["timeout"] = httpx2.Timeout(_FAREWELL_SECONDS).as_dict()
+        if self.endpoint.is_personal and (header := request.headers.get("Authorization")):
+            self.hidden.enter_context(concealing(header.removeprefix("Bearer ")))
+
     async def note_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self.last_status = response.status_code
@@ -117,19 +142,24 @@ class Connection:
             self.on_list_changed()
 
     async def log(self, params: mcp_types.LoggingMessageNotificationParams) -> None:
-        _log(self.endpoint.name, str(params.data))
+        if not self.endpoint.is_personal:  # Such a server's lines may tell of the person's account.
+            _log(self.endpoint.name, str(params.data))
 
 
 @asynccontextmanager
 async def connect(
-    endpoint: Endpoint, *, on_list_changed: Callable[[], None] = lambda: None
+    endpoint: Endpoint, *, auth: httpx2.Auth | None = None, on_list_changed: Callable[[], None] = lambda: None
 ) -> AsyncIterator[Connection]:
     config, connection = endpoint.config, Connection(endpoint, on_list_changed)
     async with AsyncExitStack() as stack:
+        stack.enter_context(connection.hidden)
         if config.url:
             # Each operation has a time-out of its own.
             http = httpx2.AsyncClient(
-                headers=endpoint.headers, timeout=None, event_hooks={"response": [connection.note_status]}
+                headers=endpoint.headers,
+                auth=auth,
+                timeout=None,
+                event_hooks={"request": [connection.prepare], "response": [connection.note_status]},
             )
             transport = streamable_http_client(
                 config.url,
@@ -146,6 +176,7 @@ async def connect(
             transport,
             logging_callback=connection.log,
             log_level="debug",
+            elicitation_callback=connection.elicit,
             message_handler=connection.hear,
             middleware=[connection.mend],
             validate_tool_results=False,
@@ -159,7 +190,12 @@ async def connect(
                 advice = endpoint.credentials if status in (401, 403) else "its url and its own log"
                 raise ConnectionError(f"it answered HTTP {status}; check {advice}") from error
             raise
-        yield connection
+        try:
+            yield connection
+            return
+        except Exception as error:  # The SDK's task groups would wrap it in a group, so it goes around them.
+            failure = error
+    raise failure
 
 
 def innermost(error: BaseException) -> BaseException:

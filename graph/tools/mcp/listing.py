@@ -80,7 +80,8 @@ def _flaw(tool: dict[str, Any], page: dict[str, Any], version: str) -> str | Non
         validate_server_result("tools/list", version, page | {"tools": [tool]})
         # A provider would refuse every request that held such a schema. Patterns are JavaScript's, so
         # formats go unchecked.
-        validator_for(tool["inputSchema"], Draft7Validator).check_schema(tool["inputSchema"], None)
+        validator: Any = validator_for(tool["inputSchema"], Draft7Validator)  # Its stub lacks the argument.
+        validator.check_schema(tool["inputSchema"], format_checker=None)
     except ValidationError as error:
         problem = error.errors()[0]
         return f"{'.'.join(map(str, problem['loc'][2:] or problem['loc']))}: {problem['msg']}"

@@ -1,6 +1,7 @@
 """A call's result as text. Nothing in it is refused, since the call has been made by then."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -33,7 +34,7 @@ def _repeats(parts: list[str], structured: object) -> bool:
     values = [structured]
     if isinstance(structured, dict) and list(structured) == ["result"]:
         values.append(structured["result"])
-    forms = [parts, [_parsed(part) for part in parts]]
+    forms: list[Sequence[object]] = [parts, [_parsed(part) for part in parts]]
     return bool(parts) and any(value in form or value == form for value in values for form in forms)
 
 

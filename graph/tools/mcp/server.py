@@ -113,11 +113,11 @@ class SharedServer:
         # A pipe does not tell whether anyone was there to read, so a program is checked first.
         if connection and (self._endpoint.config.url or await connection.is_alive()):
             with suppress(Disconnected):
-                return await call_tool(connection, tool, arguments)
+                return await call_tool(connection, tool, arguments, desk)
         if self._connection is connection:
             self._connection = None
             self._attempt_now()
         await self._attempt_within(self._endpoint.timeout)
         if self._connection is None:
             raise ToolError(f"The {self.name} server is down, so nothing was done: {self.problem}.")
-        return await call_tool(self._connection, tool, arguments)
+        return await call_tool(self._connection, tool, arguments, desk)

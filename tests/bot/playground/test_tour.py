@@ -32,7 +32,7 @@ def test_a_failure_to_send_is_reported_as_it_came():
 
 async def test_the_tour_keeps_only_the_approval_rules_of_its_own_tools(tmp_path):
     rules = "".join(f'[approvals."{name}"]\n' for name in ("tickets.delete_*", "send_*", "execute_sql"))
-    config = for_tour(parse_config(f'[mcp.tickets]\ncommand = "tickets"\n{rules}'))
+    config = for_tour(parse_config(f'[mcp.tickets]\ncommand = "tickets"\n{rules}'), "http://127.0.0.1/mcp")
 
     async with open_toolbox(config, Environment(tmp_path)):
         assert list(config.approvals) == ["send_*", "execute_sql"]

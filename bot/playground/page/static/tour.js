@@ -13,6 +13,9 @@ export function tour(channel) {
   const mailed = root && mails.some((mail) => mail.ts > root.ts);
   const colleague = users.find((user) => user.role === "member" && user.id !== root?.user);
   const scheduled = channel.messages.map((m) => JSON.stringify(m.body).match(/run routine \d+ now/)).findLast(Boolean);
+  const withTickets = (m) => JSON.stringify(m.body).includes("Your open tickets");
+  const signedIn = new Set(channel.messages.filter(withTickets).map((m) => channel.messages.find(({ ts }) => ts === m.thread)?.user));
+  const nextOwner = users.find((user) => user.role === "member" && !signedIn.has(user.id));
 
   const ask = (words) => fill("channel", `${mention} ${words}`, [new File([script.data], script.file)]);
   const follow = () => {
@@ -23,6 +26,10 @@ export function tour(channel) {
   const say = (words) => {
     go(channel.id);
     fill("channel", `${mention} ${words}`);
+  };
+  const askForTickets = () => {
+    become(nextOwner.id);
+    say(script.my_tickets);
   };
   const button = (label, onclick, more) => ["button", { key: label, class: "button", onclick, ...more }, label];
   const steps = [
@@ -50,7 +57,7 @@ export function tour(channel) {
     {
       title: "Read the email",
       text: "It went to a mailbox on this machine.",
-      done: mailed && !unread("mailbox", mails).length,
+      done: mailed && (scheduled || !unread("mailbox", mails).length),
       buttons: [button("Open the mailbox", () => go("mailbox"))],
     },
     {
@@ -64,6 +71,12 @@ export function tour(channel) {
       text: "Each run is a new thread in this channel.",
       done: channel.messages.some((m) => !m.thread && m.user === bot),
       buttons: [button("Fill in the request", () => say(scheduled[0]))],
+    },
+    {
+      title: "Use two people’s own accounts",
+      text: `Send this as ${nextOwner?.name}, agree, and sign in to the sample tracker. Each person gets only their own tickets.`,
+      done: signedIn.size > 1,
+      buttons: [button("Switch and ask for my tickets", askForTickets)],
     },
   ];
   const current = steps.find((step) => !step.done);

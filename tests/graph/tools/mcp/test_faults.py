@@ -7,9 +7,13 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 
-from graph.config.schema import McpConfig
-from graph.errors import OutcomeUnknown, ToolError
+from bot.setup import doctor
+from graph.config.schema import Config, McpConfig
+from graph.environment import Environment
+from graph.errors import OutcomeUnknown, SetupError, ToolError
 from graph.tools.mcp import McpServers, server
+from graph.tools.toolbox import open_toolbox
+from tests.support.model import delegate
 from tests.support.waiting import eventually
 
 FIND = {"name": "find", "inputSchema": {"type": "object"}}
@@ -153,3 +157,30 @@ async def test_the_list_is_read_again_only_when_it_has_changed_or_is_stale_and_w
         await eventually(lambda: offers(2))
         remote.tools.append(FIND | {"name": "third"})
         await eventually(lambda: offers(3))
+
+
+async def test_an_agent_is_told_the_instructions_and_cannot_hold_more_tools_than_providers_take(office):
+    def config(url, *tools):
+        return (
+            f'[mcp.remote]\nurl = "{url}"\n[agents.clerk]\ndescription = "Errands."\ntools = {list(tools)}\n'
+        )
+
+    def script(call):
+        return delegate("clerk", "Look.", final=True) if call.agent == "main" else "Looked."
+
+    many = [FIND | {"name": f"tool_{number}"} for number in range(130)]
+    async with Remote([FIND, {"name": "broken"}, *many], "Search before you file.").serving() as url:
+        with pytest.raises(SetupError, match=r"agents.clerk.tools: .* 131 tools, .* divide them"):
+            await office.open(script, config(url, "remote.*"))
+        await office.open(script, config(url, "remote.find", "remote.tool_1", "remote.broken"))
+        await office.ask()
+    assert [str(call.body).count("Search before you file.") for call in office.model.calls] == [0, 1]
+
+
+async def test_doctor_names_a_malformed_tool(tmp_path):
+    async with (
+        Remote([FIND, {"name": "broken"}]).serving() as url,
+        open_toolbox(Config(mcp={"remote": McpConfig(url=url)}), Environment(tmp_path)) as toolbox,
+    ):
+        with pytest.raises(doctor.Caution, match=r"tools: 1\..* remote.broken \(inputSchema"):
+            await doctor._check_mcp(toolbox, "remote")

@@ -79,6 +79,10 @@ async def test_tokens_and_headers_come_from_the_environment(ledger, monkeypatch)
         ({"command": "tickets", "env": ["UNSET_KEY"]}, "UNSET_KEY"),
         ({"command": "tickets", "token_env": "PATH"}, "With command, use env"),
         ({"url": "127.0.0.1/mcp"}, "must start with"),
+        ({"command": "tickets", "auth": "person"}, "needs a url that starts with https"),
+        ({"url": "http://127.0.0.1/mcp", "auth": "person", "token_env": "PATH"}, "Remove one"),
+        ({"url": "http://127.0.0.1/mcp", "auth": "person", "client_id_env": "UNSET_ID"}, "UNSET_ID"),
+        ({"url": "http://127.0.0.1/mcp", "scopes": ["read"]}, 'go with auth = "person"'),
         ({}, "either url or command"),
     ],
 )

@@ -1,0 +1,1 @@
+"""People's own accounts at MCP servers: their tokens, signing in, and where results may be shown."""
