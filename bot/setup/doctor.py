@@ -11,6 +11,7 @@ from pathlib import Path
 from bot.database.migrate import pending, refuse_taken_names
 from bot.database.pool import behind_pooler, connect, database
 from bot.runtime.settings import Settings, for_accounts, load_settings
+from bot.service.tool_descriptions import described_tools
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from bot.workspace.knowledge.files import check_source
@@ -116,7 +117,7 @@ def _one_line(text: str) -> str:
 
 def _describe(config: Config, settings: Settings) -> str:
     source = settings.tower_config or (DEFAULT_PATH if DEFAULT_PATH.exists() else "the default team")
-    root, *_ = build_roster(config).values()
+    root, *_ = build_roster(config, host_tools=[tool.name for tool in described_tools(config)]).values()
     return f"{source}: {', '.join(member.name for member in root.members)}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
+from bot.service.tool_descriptions import described_tools
 from graph.config.roster import ROOT, THREAD_TOOLS, AgentRole, TeamRole, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.environment import Environment
@@ -26,8 +27,8 @@ class Node:
 
 async def outline(config: Config, environment: Environment) -> list[Node]:
     """The root team, then each channel whose team or gates differ from it."""
-    roster = build_roster(config, environment)
-    async with open_toolbox(config, environment) as toolbox:
+    async with open_toolbox(config, environment, described_tools(config)) as toolbox:
+        roster = build_roster(config, environment, toolbox.host_tools)
         trees = [await _node(roster[ROOT], config, "", toolbox)]
         for channel_id, channel in config.channels.items():
             if channel.team != ROOT or channel.approvals:

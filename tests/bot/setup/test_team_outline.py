@@ -42,3 +42,15 @@ def test_team_prints_tools_and_gates_without_a_key_or_a_database(environ, tmp_pa
     chart = CliRunner().invoke(app, ["team", "--mermaid"]).stdout.splitlines()
     assert chart[:2] == ["flowchart LR", '    n0["main<br/>supervisor, gpt-6-luna"]']
     assert '    n0 --> n5["doc_agent<br/>a #34;quoted#34; name"]' in chart
+
+
+def test_team_shows_the_workspace_agent_with_the_tools_that_the_bot_will_give_it(environ, tmp_path):  # noqa: F811
+    (tmp_path / "tower.toml").write_text('[web]\nhosts = ["*"]\n[approvals.read_url]')
+
+    assert CliRunner().invoke(app, ["team"]).stdout.splitlines()[-5:] == [
+        "└── workspace_agent (gpt-6-luna)",
+        "    ├── read_channel",
+        "    ├── read_thread",
+        "    ├── search_slack",
+        "    └── read_url (needs approval: 1 of requester, admins)",
+    ]
