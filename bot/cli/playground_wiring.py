@@ -19,7 +19,7 @@ from pydantic import SecretStr
 from bot.database.embedded import embedded_postgres
 from bot.playground.mailbox import Mailbox
 from bot.playground.page import Page
-from bot.playground.sample import populate
+from bot.playground.sample import HANDBOOK, populate
 from bot.playground.saved import Saved
 from bot.playground.slack import SlackStandIn
 from bot.playground.tickets import SampleAccounts, serving_mcp, ticket_tracker
@@ -28,7 +28,7 @@ from bot.runtime.settings import Settings, new_secret_key
 from bot.service.assembly import running
 from bot.setup.manifest import build_manifest
 from graph.config.roster import BUILT_IN_TOOLS
-from graph.config.schema import AgentConfig, Config, McpConfig
+from graph.config.schema import AgentConfig, Config, KnowledgeConfig, McpConfig
 from graph.errors import SetupError
 
 
@@ -56,6 +56,7 @@ async def play(
             tracker_port = await start(serving_mcp(lambda url: ticket_tracker(SampleAccounts(url))))
             config = for_tour(config, f"http://127.0.0.1:{tracker_port}/mcp")
             about = {"tour": guide()}
+        config = with_handbook(config)
         populate(slack, _slack_ids(config))
         if not fresh:
             with _reading_saved():
@@ -102,6 +103,14 @@ def _with_sign_in(settings: Settings) -> Settings:
             "tower_secret_key": SecretStr(new_secret_key()),
         }
     )
+
+
+def with_handbook(config: Config) -> Config:
+    """The sample handbook, unless the config has documents of its own."""
+    sample = KnowledgeConfig(
+        path=HANDBOOK, description="A sample staff handbook: leave, expenses, remote work."
+    )
+    return config.model_copy(update={"knowledge": config.knowledge or {"handbook": sample}})
 
 
 def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Settings:

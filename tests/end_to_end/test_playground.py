@@ -130,6 +130,19 @@ async def test_the_tour_goes_from_an_upload_to_an_email_a_routine_and_own_ticket
         assert real_mail.messages == []
 
         await page.go_back()
+        await button(page, "Ask about leave").click()
+        await page.keyboard.press("Enter")
+        await expect(thread).to_contain_text(re.compile("25 days of paid leave.*leave.md, page 1", re.DOTALL))
+        await button(page, "Ask about #launch").click()
+        await page.keyboard.press("Enter")
+        await expect(thread).to_contain_text("so I read only this channel. Ask me in a DM.")
+        await button(page, "Ask it privately").click()
+        await page.keyboard.press("Enter")
+        await expect(thread).to_contain_text("We launch on the 15th")
+        await thread.get_by_role("link", name="Sample Admin, 20").click()
+        await expect(thread).to_contain_text("Do we keep a free plan?")
+        await page.get_by_role("link", name="general").click()
+
         await button(page, "Fill in the schedule").click()
         await page.keyboard.press("Enter")
         await expect(thread).to_contain_text("At 09:00 on Monday")

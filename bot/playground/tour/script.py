@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from importlib import resources
 
+from bot.playground.tour.sources import CHANNEL_QUESTION, HANDBOOK_QUESTION, cited_answer, look_up_for
+
 FILE = "feedback.csv"
 QUESTION = "count the feedback that mentions price, then sum up the mood in one sentence"
 QUESTION_IN_CHINESE = "统计提到价格的反馈有多少条，然后用一句话总结整体情绪"
@@ -47,6 +49,8 @@ def guide() -> dict[str, str]:
         "follow_up": FOLLOW_UP,
         "my_tickets": MY_TICKETS,
         "routine": ROUTINE,
+        "handbook_question": HANDBOOK_QUESTION,
+        "channel_question": CHANNEL_QUESTION,
     }
 
 
@@ -79,6 +83,8 @@ class Use:
 def reply_to(asked: Asked) -> str | Use:
     if "data_agent" in asked.tools:
         return _supervise(asked)
+    if "read_channel" in asked.tools and (look_up := look_up_for(asked.request)):
+        return cited_answer(asked.results[-1]) if asked.results else Use(*look_up)
     if "run_sql" in asked.tools:
         return asked.results[-1] if asked.results else Use("run_sql", {"sql": SQL})
     if "send_email" in asked.tools:
@@ -99,6 +105,12 @@ def _supervise(asked: Asked) -> str | Use:
         return asked.results[-1] if asked.results else Use("doc_agent", {"task": task, "final": True})
     if any(_letters(question) in _letters(asked.request) for question in (QUESTION, QUESTION_IN_CHINESE)):
         return _answer(asked)
+    if look_up_for(asked.request):
+        return (
+            asked.results[-1]
+            if asked.results
+            else Use("workspace_agent", {"task": asked.request, "final": True})
+        )
     if _letters(ROUTINE) in _letters(asked.request):
         return _schedule(asked)
     if wanted := re.search(r"\brun routine (\d+)", asked.request, re.IGNORECASE):

@@ -31,6 +31,15 @@ export function tour(channel) {
     become(nextOwner.id);
     say(script.my_tickets);
   };
+  const direct = store.scene.channels.find((each) => each.direct);
+  const isAnswered = ({ messages }, words) => {
+    const asked = messages.filter((m) => m.user !== bot && JSON.stringify(m.body).includes(words));
+    return messages.some((m) => m.user === bot && asked.some(({ ts }) => ts === m.thread) && m.buttons.includes("Good answer"));
+  };
+  const askDirectly = () => {
+    go(direct.id);
+    fill("channel", script.channel_question);
+  };
   const button = (label, onclick, more) => ["button", { key: label, class: "button", onclick, ...more }, label];
   const steps = [
     {
@@ -59,6 +68,24 @@ export function tour(channel) {
       text: "It went to a mailbox on this machine.",
       done: mailed && (scheduled || !unread("mailbox", mails).length),
       buttons: [button("Open the mailbox", () => go("mailbox"))],
+    },
+    {
+      title: "Ask the handbook",
+      text: "The answer names its source.",
+      done: isAnswered(channel, "handbook say"),
+      buttons: [button("Ask about leave", () => say(script.handbook_question))],
+    },
+    {
+      title: "See a refusal",
+      text: "A guest is in this channel, and could not open #launch.",
+      done: isAnswered(channel, "did we decide"),
+      buttons: [button("Ask about #launch", () => say(script.channel_question))],
+    },
+    {
+      title: "Ask in a direct message",
+      text: "There you get the answer, with links to its sources. Then come back here.",
+      done: scheduled || isAnswered(direct, "did we decide"), // The next person has other direct messages.
+      buttons: [button("Ask it privately", askDirectly)],
     },
     {
       title: "Schedule a routine",
