@@ -3,8 +3,12 @@ ALTER TABLE outbox ADD COLUMN tried_at timestamptz;
 
 -- Replicas sleep until the next row is due, so they must hear of one that is due later, too.
 DROP TRIGGER announce_outbox ON outbox;
-CREATE TRIGGER announce_outbox AFTER INSERT OR UPDATE OF due_at ON outbox
+CREATE TRIGGER announce_outbox AFTER INSERT ON outbox
     FOR EACH ROW WHEN (NEW.due_at IS NOT NULL) EXECUTE FUNCTION announce_outbox();
+-- They need not hear that a row is due later than they thought. Whoever has claimed one looks again anyway.
+CREATE TRIGGER announce_sooner AFTER UPDATE OF due_at ON outbox FOR EACH ROW
+    WHEN (NEW.due_at < coalesce(OLD.due_at, 'infinity') AND NEW.claimed_until IS NULL)
+    EXECUTE FUNCTION announce_outbox();
 
 -- How far each channel's history has been searched for mentions whose events never came.
 CREATE TABLE channels (

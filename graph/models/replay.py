@@ -35,9 +35,8 @@ def kept(reply: AIMessage, author: str) -> AIMessage:
             call["id"] = secrets.token_hex(5)[:9]
         ids.add(call["id"])
         call["name"] = wire_name(call["name"])
-    blocks = [
-        block for block in parts["content"] if isinstance(block, dict) and block.get("type") in _ID_KEYS
-    ]
+    content = parts["content"] if isinstance(parts["content"], list) else []
+    blocks = [block for block in content if isinstance(block, dict) and block.get("type") in _ID_KEYS]
     for block, call in zip(blocks, parts["tool_calls"], strict=False):
         block |= {"name": call["name"], _ID_KEYS[block["type"]]: call["id"]}
         try:

@@ -90,7 +90,7 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
     files = await desk.files.all()
     await asyncio.to_thread(erase_deleted, cache_dir, desk.files.thread_id, files)
     catalog = Catalog()
-    results = await desk.files.queries.saved()
+    results = await desk.files.queries.saved() if files else {}
     # A saved result has the name that it was promised, even if a sheet would have the same.
     taken = {PurePosixPath(name).stem for name in results}
     for file in files:

@@ -76,7 +76,7 @@ async def run_isolated(
     ):
         if not caps.heavy:
             await brisk.enter_async_context(_brisk_calls.slot())
-        worker = _warm_worker() or await asyncio.wrap_future(_starter.submit(_Worker))
+        worker = _warm_worker() or await _new_worker()
         try:
             outcome, value = await worker.call(request, what, caps, when_slow=brisk.aclose)
         except BaseException:
@@ -165,6 +165,10 @@ class _Worker:
                 os.killpg(self.process.pid, signal.SIGKILL)
         self._socket.close()
         self.process.wait()
+
+
+async def _new_worker() -> _Worker:
+    return await asyncio.wrap_future(_starter.submit(_Worker))
 
 
 def _warm_worker() -> _Worker | None:
