@@ -8,7 +8,7 @@ from dataclasses import replace
 import openai
 from langchain_core.messages import AIMessage, ToolMessage
 
-from graph.config.roster import AgentRole, Role, TeamRole, build_roster
+from graph.config.roster import WORKSPACE_TOOLS, AgentRole, Role, TeamRole, build_roster
 from graph.config.schema import Config, ModelAddress, ModelConfig
 from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
@@ -28,7 +28,7 @@ _SHUTDOWNS = dict.fromkeys(["gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini"],
 def distinct_models(config: Config, environment: Environment) -> list[ModelConfig]:
     """Each fallback stands alone, or it would cover for the model that it backs up."""
     models: dict[object, ModelConfig] = {}
-    for team in build_roster(config, environment).values():
+    for team in build_roster(config, environment, WORKSPACE_TOOLS).values():
         for role in _roles(team):
             for address in filter(None, [role.model, role.model.fallback]):
                 model = role.model.at(address).model_copy(update={"retries": 0})
