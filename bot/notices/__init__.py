@@ -30,6 +30,8 @@ class Progress(BaseModel):
     started_at: datetime
     ended_at: datetime | None = None
     stopped_by: str | None = None
+    awaits_an_answer: bool = False
+    """Paused for a question or a sign-in, as opposed to an approval."""
 
 
 class AnswerPart(BaseModel):

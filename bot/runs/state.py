@@ -67,7 +67,11 @@ async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: 
     )
     run.ended_at = row["ended_at"]
     if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):  # a direct reply has no card
-        await show(conn, run.thread_id, *run.card(steps))
+        key, progress = run.card(steps)
+        if state == "paused":
+            cards = await approvals.where(conn, "run_id = %s AND state = 'pending'", run.id)
+            progress.awaits_an_answer = any(card.proposal.kind == "question" for card in cards)
+        await show(conn, run.thread_id, key, progress)
         await log_work(conn, run.thread_id, run.id, state, steps)
     if run.has_drafts or state != "done":
         await end_drafts(conn, run.thread_id, run.id, was_stopped=stopped_by is not None)

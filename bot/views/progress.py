@@ -19,7 +19,6 @@ from bot.views.blocks import (
     section,
 )
 from graph.text import shorten
-from graph.turn import ASK_PERSON
 
 _MOST_STEPS = 100
 _DETAIL_SIZES = (500, 200, 80, 30, 0)
@@ -73,8 +72,7 @@ def _draw(progress: Progress, detail_size: int) -> list[Block]:
 
 
 def _state(progress: Progress) -> str:
-    has_asked = any(step.name == ASK_PERSON and step.state == "waiting" for step in progress.steps)
-    return "Waiting for an answer" if has_asked and progress.state == "paused" else _HEADLINES[progress.state]
+    return "Waiting for an answer" if progress.awaits_an_answer else _HEADLINES[progress.state]
 
 
 def _headline(progress: Progress) -> str:

@@ -21,6 +21,7 @@ async def test_a_channel_sees_results_only_after_their_owner_agrees_and_routines
     ):
         root = await world.ask("mine")
         card = await world.card(root)
+        await world.shows(await world.post(root, "progress"), "Waiting for an answer")
         for label in ("Show me", "Skip"):
             await slack.click(world.admin, card, label)
         assert "not for you" in await world.whisper(world.admin, 2)
