@@ -15,11 +15,12 @@ from bot.notices import StatusMessage
 from bot.queue.jobs import wake
 from bot.runs.controls import Controls
 from bot.slack.access import serves_channel
+from bot.slack.app_names import ASK_SHORTCUT
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.content import message_text
 from bot.slack.thread_ids import ThreadKey
 from bot.views import messages
-from bot.views.ask_modal import ASK_SHORTCUT, Subject, ask_modal, read_ask_modal
+from bot.views.ask_modal import Subject, ask_modal, read_ask_modal
 from bot.views.blocks import View, escape, literal, modal
 from graph.text import storable
 from graph.text.framing import clean

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -33,6 +34,7 @@ class Drafts:
         self._numbers = itertools.count(1)
         self._read: Callable[[], str] | None = None
         self._looking: list[asyncio.Task[None]] = []
+        self._next_look = 0.0
         self._key: str | None = None
         self._text = self._shown = ""
         """The reply as it was last read, and what the draft shows of it."""
@@ -46,8 +48,9 @@ class Drafts:
 
     def follow(self, read: Callable[[], str] | None) -> None:
         self._read = read
-        if read and not self._looking:
-            self._looking.append(asyncio.create_task(self._keep_looking()))
+        if read:
+            self._next_look = time.monotonic() + _GAP_SECONDS
+            self._looking = self._looking or [asyncio.create_task(self._keep_looking())]
 
     @property
     def current(self) -> str | None:
@@ -57,7 +60,10 @@ class Drafts:
     async def _keep_looking(self) -> None:
         with suppress(Replaced):
             while True:
-                await asyncio.sleep(_GAP_SECONDS)
+                if (wait := self._next_look - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                    continue  # Another reply may have begun meanwhile.
+                self._next_look = time.monotonic() + _GAP_SECONDS
                 try:
                     await self._look()
                 except (SlackError, psycopg.OperationalError) as error:

@@ -6,8 +6,7 @@ import unicodedata
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from bot.slack.client import AGENT_SCOPE
-from bot.views.ask_modal import ASK_SHORTCUT
+from bot.slack.app_names import AGENT_SCOPE, ASK_SHORTCUT
 from graph.errors import SetupError
 
 DEFAULT_NAME = "Tower"

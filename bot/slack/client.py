@@ -12,11 +12,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.runtime.metrics import SLACK_ERRORS
+from bot.slack.app_names import AGENT_SCOPE
 from graph.errors import SetupError
 
 T = TypeVar("T")
 
-AGENT_SCOPE = "assistant:write"
 LARGEST_PAGE = 999
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _RATE_LIMITED = {"ratelimited", "rate_limited"}

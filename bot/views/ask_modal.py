@@ -4,10 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from bot.slack.app_names import ASK_SHORTCUT
 from bot.views.blocks import SECTION_CHARS, View, context, modal, plain, section
 
-ASK_SHORTCUT = "ask_about_message"
-"""The callback id of the shortcut and of its modal. Installed apps carry it, so it never changes."""
 _DEFAULT_QUESTION = "Explain this message."
 # Slack counts some characters twice.
 _PIECE_CHARS = SECTION_CHARS // 2

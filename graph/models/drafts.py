@@ -13,9 +13,6 @@ from langchain_core.tracers.context import register_configure_hook
 from graph.models.replies import answer_so_far, written_text
 from graph.turn import Follow
 
-CALLS_BEGUN = "calls_begun"
-"""In a chunk's metadata, from a client that passes tool calls on only when they are whole."""
-
 # The chat templates of these families may open the reasoning, so that the reply marks only its end.
 _MAY_BEGIN_IN_REASONING = re.compile(
     r"think|reason|distill|deepseek|\br1\b|qwq|qwen-?3|glm|minimax|kimi|nemotron|exaone|olmo|step-?3",
@@ -24,6 +21,12 @@ _MAY_BEGIN_IN_REASONING = re.compile(
 
 _listener: ContextVar[Any] = ContextVar("draft_listener", default=None)
 register_configure_hook(_listener, inheritable=False)
+
+
+def current_listener() -> "DraftListener | None":
+    """For a client that hands its text over itself, and not through LangChain's callbacks."""
+    listener: DraftListener | None = _listener.get()
+    return listener
 
 
 def may_begin_in_reasoning(model_name: str) -> bool:
@@ -40,9 +43,18 @@ class DraftListener(AsyncCallbackHandler):
         self._begins_in_reasoning = begins_in_reasoning
         self._pieces: list[str] = []
         self._phases: dict[object, str | None] = {}
-        self._is_discarded = False
+        self._is_discarded = self._was_read = False
+
+    def add(self, text: str) -> None:
+        if not self._pieces:
+            self._follow(self.read)
+        self._pieces.append(text)
+
+    def discard(self) -> None:
+        self._is_discarded = True
 
     def read(self) -> str:
+        self._was_read = True
         if self._is_discarded:
             return ""
         return answer_so_far("".join(self._pieces), begins_in_reasoning=self._begins_in_reasoning)
@@ -54,8 +66,12 @@ class DraftListener(AsyncCallbackHandler):
         try:
             yield
         except BaseException:
-            self._is_discarded = True
+            self.discard()
             raise
+        else:
+            # However long the rest of the run takes, a reply that is already whole needs no draft.
+            if not self._was_read:
+                self.discard()
         finally:
             _listener.reset(token)
 
@@ -70,12 +86,10 @@ class DraftListener(AsyncCallbackHandler):
 
     async def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
         message: AIMessageChunk = chunk.message
-        if message.tool_call_chunks or CALLS_BEGUN in message.response_metadata:
-            self._is_discarded = True
+        if message.tool_call_chunks:
+            self.discard()
         elif text := self._text_of(message):
-            if not self._pieces:
-                self._follow(self.read)
-            self._pieces.append(text)
+            self.add(text)
 
     def _text_of(self, message: AIMessage) -> str:
         if isinstance(message.content, str):

@@ -13,17 +13,18 @@ from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
-from langchain_core.utils._merge import merge_dicts
 from langchain_openai import ChatOpenAI
 from langchain_openai.chat_models.base import _construct_lc_result_from_responses_api
 from openai import AsyncStream
 from openai.types.responses import Response
 
 from graph.models.dialect import Dialect, Quirk
-from graph.models.drafts import CALLS_BEGUN
+from graph.models.drafts import current_listener
 from graph.models.failures import Failure
+from graph.models.openai_events import BROKEN_OFF, Json, completion_pieces, response_pieces, text_in
 
-Json = dict[str, Any]
+Pieces = AsyncIterator[str | ChatResult | None]
+"""Text as it is written, None when a tool call begins, and at last the whole reply."""
 
 _MESSAGE_FIELDS = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio"}
 _CALL_FIELDS = {"id", "type", "function", "index"}
@@ -64,11 +65,27 @@ class OpenAIClient(ChatOpenAI):
         extra: Json = payload.pop("extra_body", {})
         return payload | extra
 
+    def _should_stream(self, **kwargs: Any) -> bool:
+        # LangChain makes a message and a task of every token, which a listener has no use for.
+        return not current_listener() and super()._should_stream(**kwargs)
+
     async def _agenerate(self, messages: list[BaseMessage], *_: Any, **kwargs: Any) -> ChatResult:
-        # The SDK's typed methods walk the whole request against its types, which is slow.
-        path = "/responses" if self.use_responses_api else "/chat/completions"
-        request = _encoded(self._body(messages, **kwargs))
-        return self._read(await self.root_async_client.post(path, content=request, cast_to=bytes))
+        if not (listener := current_listener()):
+            # The SDK's typed methods walk the whole request against its types, which is slow.
+            request = _encoded(self._body(messages, **kwargs))
+            return self._read(await self.root_async_client.post(self._path, content=request, cast_to=bytes))
+        async for piece in self._pieces(messages, **kwargs):
+            if isinstance(piece, ChatResult):
+                whole = piece
+            elif piece is None:
+                listener.discard()
+            else:
+                listener.add(piece)
+        return whole
+
+    @property
+    def _path(self) -> str:
+        return "/responses" if self.use_responses_api else "/chat/completions"
 
     def _read(self, raw: bytes) -> ChatResult:
         try:
@@ -83,32 +100,25 @@ class OpenAIClient(ChatOpenAI):
     async def _astream(
         self, messages: list[BaseMessage], *_: Any, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
+        """For whoever streams the graph's messages, as LangGraph Studio does."""
         if self.use_responses_api:
-            chunks = super()._astream(messages, **kwargs)
-        else:
-            if Quirk.NO_STREAM_USAGE not in self.dialect:
-                kwargs["stream_options"] = {"include_usage": True}
-            chunks = self._stream_completion(self._body(messages, **kwargs | {"stream": True}))
-        is_whole = False
-        try:
-            async for chunk in chunks:
-                is_whole = is_whole or getattr(chunk.message, "chunk_position", None) == "last"
+            async for chunk in _until_whole(super()._astream(messages, **kwargs)):
                 yield chunk
-        except _MISSHAPEN as error:
-            # The library raises a plain ValueError for an error event.
-            is_event = self.use_responses_api and isinstance(error, ValueError)
-            raise Failure.inside_reply(str(error)) if is_event else Failure(None, _UNREADABLE) from error
-        if not is_whole:
-            raise Failure(None, "broke off its reply")
+            return
+        sent = ""
+        async for piece in self._pieces(messages, **kwargs):
+            if isinstance(piece, ChatResult):
+                yield _last_chunk(piece, sent)
+            elif piece:
+                sent += piece
+                yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
 
-    async def _stream_completion(self, body: Json) -> AsyncIterator[ChatGenerationChunk]:
-        """Text is passed on as it comes. The rest is put together, and read as a whole reply is."""
-        message: Json = {}
-        calls: list[Json] = []
-        usage = finish_reason = None
+    async def _pieces(self, messages: list[BaseMessage], **kwargs: Any) -> Pieces:
+        if not (self.use_responses_api or Quirk.NO_STREAM_USAGE in self.dialect):
+            kwargs["stream_options"] = {"include_usage": True}
         async with await self.root_async_client.post(
-            "/chat/completions",
-            content=_encoded(body),
+            self._path,
+            content=_encoded(self._body(messages, **kwargs | {"stream": True})),
             cast_to=object,
             stream=True,
             stream_cls=AsyncStream[object],
@@ -117,24 +127,13 @@ class OpenAIClient(ChatOpenAI):
             if "event-stream" not in events.response.headers.get("content-type", ""):
                 raw = await events.response.aread()
                 if not re.search(rb"(?m)^data:", raw):
-                    yield _last_chunk(self._read(raw))
+                    yield self._read(raw)
                     return
-            async for event in events:
-                usage = event.get("usage") or usage
-                for choice in event.get("choices") or ():
-                    finish_reason = choice.get("finish_reason") or finish_reason
-                    delta = choice.get("delta") or {}
-                    for piece in delta.pop("tool_calls", None) or ():
-                        if not calls:
-                            begun = AIMessageChunk(content="", response_metadata={CALLS_BEGUN: True})
-                            yield ChatGenerationChunk(message=begun)
-                        _add_to_calls(calls, piece)
-                    if text := _text(delta.pop("content", None)):
-                        yield ChatGenerationChunk(message=AIMessageChunk(content=text))
-                    _add_to_message(message, delta)
-        if finish_reason or usage:
-            choice = {"message": message | {"tool_calls": calls}, "finish_reason": finish_reason or "stop"}
-            yield _last_chunk(self._read_completion({"choices": [choice], "usage": usage}))
+            try:
+                async for piece in (response_pieces if self.use_responses_api else completion_pieces)(events):
+                    yield self._read(_encoded(piece)) if isinstance(piece, dict) else piece
+            except _MISSHAPEN as error:
+                raise Failure(None, _UNREADABLE) from error
 
     def _read_completion(self, body: Json) -> ChatResult:
         choice = body["choices"][0]
@@ -150,7 +149,7 @@ class OpenAIClient(ChatOpenAI):
                 "arguments": _arguments(function.get("arguments")),
             }
             call["id"] = str(call.get("id") or "")
-        regular = {"role": "assistant", "content": _text(message.get("content")), "tool_calls": calls}
+        regular = {"role": "assistant", "content": text_in(message.get("content")), "tool_calls": calls}
         choice["message"] = regular | {"refusal": message.get("refusal")}
         result = self._create_chat_result(body | {"choices": [choice], "usage": _usage(body.get("usage"))})
         opaque = _other_fields(message, _MESSAGE_FIELDS)
@@ -160,6 +159,20 @@ class OpenAIClient(ChatOpenAI):
         if opaque or any(of_calls):
             result.generations[0].message.additional_kwargs |= {"opaque": opaque, "opaque_of_calls": of_calls}
         return result
+
+
+async def _until_whole(chunks: AsyncIterator[ChatGenerationChunk]) -> AsyncIterator[ChatGenerationChunk]:
+    is_whole = False
+    try:
+        async for chunk in chunks:
+            is_whole = is_whole or getattr(chunk.message, "chunk_position", None) == "last"
+            yield chunk
+    except ValueError as error:  # The library raises this for an error event.
+        raise Failure.inside_reply(str(error)) from error
+    except _MISSHAPEN as error:
+        raise Failure(None, _UNREADABLE) from error
+    if not is_whole:
+        raise Failure(None, BROKEN_OFF)
 
 
 def _encoded(body: Json) -> bytes:
@@ -173,12 +186,6 @@ def _read_response(body: Json) -> ChatResult:
     # The server repeats our tools, which are slow to parse.
     body |= {"tools": [], "usage": _usage(body.get("usage"))}
     return _construct_lc_result_from_responses_api(Response.construct(**body))
-
-
-def _text(content: str | list[Json] | None) -> str:
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content or ""
 
 
 def _arguments(arguments: object) -> str:
@@ -206,26 +213,7 @@ def _other_fields(fields: Json, known: set[str]) -> Json:
     return {key: value for key, value in fields.items() if key not in known and value not in (None, [])}
 
 
-def _add_to_message(message: Json, delta: Json) -> None:
-    for key, piece in delta.items():
-        if isinstance(piece, str | list) and message.get(key):
-            message[key] += piece
-        elif piece is not None:
-            message[key] = piece
-
-
-def _add_to_calls(calls: list[Json], piece: Json) -> None:
-    """Gemini numbers no call, or all alike, so a new id also starts a new call."""
-    index, call_id = piece.pop("index", None), piece.pop("id", None)
-    function = piece.pop("function", None) or {}
-    call = next((c for c in reversed(calls) if c["index"] == index and call_id in (None, "", c["id"])), None)
-    if call is None or (index is None and not call_id and function.get("name")):
-        calls.append(call := {"index": index, "id": call_id, "function": {"name": function.get("name")}})
-    call["function"] = merge_dicts(call["function"], {"arguments": function.get("arguments")})
-    call |= _other_fields(piece, set())
-
-
-def _last_chunk(result: ChatResult) -> ChatGenerationChunk:
+def _last_chunk(result: ChatResult, sent: str) -> ChatGenerationChunk:
     [generation] = result.generations
     whole = generation.message
     assert isinstance(whole, AIMessage)
@@ -238,7 +226,7 @@ def _last_chunk(result: ChatResult) -> ChatGenerationChunk:
         tool_call_chunk(name=call["name"], args="[]", id=call["id"]) for call in whole.invalid_tool_calls
     ]
     chunk = AIMessageChunk(
-        content=whole.content,
+        content=whole.text.removeprefix(sent),
         tool_call_chunks=calls,
         additional_kwargs=whole.additional_kwargs,
         usage_metadata=whole.usage_metadata,

@@ -61,8 +61,21 @@ def test_what_waits_for_more(written, shown):
 async def follow(model):
     """The reply, and what each attempt now shows."""
     readers = []
-    reply = await model.call(PROMPT, send_directly, readers.append)
+
+    def watch(read):
+        read()
+        readers.append(read)
+
+    reply = await model.call(PROMPT, send_directly, watch)
     return answer_text(reply), [read() for read in readers]
+
+
+@pytest.mark.parametrize("profile", ["openai", "anthropic", None])
+async def test_a_reply_that_is_whole_before_anyone_looks_has_no_draft(connect, profile):
+    _, model = await connect(in_turn(slowly("Uno, ", "dos.")), profile)
+    readers = []
+    assert answer_text(await model.call(PROMPT, send_directly, readers.append)) == "Uno, dos."
+    assert [read() for read in readers] == [""]
 
 
 @pytest.mark.parametrize("profile", ["openai", "anthropic", None])
