@@ -34,6 +34,7 @@ TOWER_MODEL=name-of-a-model-that-calls-tools
 ```"""
 
 _FOR_THE_MODEL = "\nDo not try it again. Report this."
+_BEFORE_AN_ADDED_MESSAGE = "The asker has added this while the team was working."
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _WANTS_EMAIL = re.compile(r"\b(?:e-?mail|send) (?:that|this|it) to\b|发给|发送|发到", re.IGNORECASE)
 _ROW = re.compile(r"\b(true|false)\W+(\d+)\W+(\d+(?:\.\d+)?)", re.IGNORECASE)
@@ -60,6 +61,14 @@ class Asked:
     """The tools on offer tell which agent is asking."""
     prompt: str
     results: list[str]
+    added: tuple[str, ...] = ()
+    """What the asker wrote during the run."""
+
+    @classmethod
+    def read(cls, tools: set[str], said: list[str], results: list[str]) -> "Asked":
+        """An added message may come alone, or at the end of the prompt."""
+        prompt, *added = "\n".join(said).split(_BEFORE_AN_ADDED_MESSAGE)
+        return cls(tools, prompt, results, tuple(cls(tools, text, []).request for text in added))
 
     def quoted(self, opening: str) -> str:
         """The last quotation in the prompt whose opening tag matches."""
@@ -80,9 +89,14 @@ class Use:
     arguments: dict[str, object]
 
 
+class Slowly(str):
+    """Text that takes a few seconds to write, so that it is streamed."""
+
+
 def reply_to(asked: Asked) -> str | Use:
     if "data_agent" in asked.tools:
-        return _supervise(asked)
+        reply = _supervise(asked)
+        return reply if isinstance(reply, Use) else type(reply)(reply + _about_added(asked))
     if "read_channel" in asked.tools and (look_up := look_up_for(asked.request)):
         return cited_answer(asked.results[-1]) if asked.results else Use(*look_up)
     if "run_sql" in asked.tools:
@@ -103,7 +117,7 @@ def _supervise(asked: Asked) -> str | Use:
     if recipients := _recipients(asked):
         task = f"Email the previous answer to {recipients}."
         return asked.results[-1] if asked.results else Use("doc_agent", {"task": task, "final": True})
-    if any(_letters(question) in _letters(asked.request) for question in (QUESTION, QUESTION_IN_CHINESE)):
+    if _has_the_question(asked):
         return _answer(asked)
     if look_up_for(asked.request):
         return (
@@ -120,6 +134,16 @@ def _supervise(asked: Asked) -> str | Use:
     if _letters(asked.request).endswith(("thanks", "thankyou", "谢谢")):
         return asked.wording("You are welcome.", "不客气。")
     return NO_MODEL
+
+
+def _about_added(asked: Asked) -> str:
+    if not asked.added:
+        return ""
+    added = ", ".join(f"“{text}”" for text in asked.added)
+    return asked.wording(
+        f"\n\nI read what you added: {added}. A model would act on it, but this script cannot.",
+        f"\n\n我看到了你补充的{added}。真正的模型会照办，但这个脚本只按导览进行。",
+    )
 
 
 def _schedule(asked: Asked) -> str | Use:
@@ -151,9 +175,11 @@ def _answer(asked: Asked) -> str | Use:
         )
         return Use("doc_agent", {"task": task})
     total, mood = about_price + others, asked.results[1]
-    return asked.wording(
-        f"**{about_price} of {total}** comments mention price. {mood}",
-        f"{total} 条反馈中有 **{about_price} 条**提到价格。{mood}",
+    return Slowly(
+        asked.wording(
+            f"**{about_price} of {total}** comments mention price. {mood}",
+            f"{total} 条反馈中有 **{about_price} 条**提到价格。{mood}",
+        )
     )
 
 
@@ -184,8 +210,13 @@ def _outcome(report: str) -> str:
     return re.sub(r"edited the arguments first, to: .*", "edited it first.", report).replace("\n", " ")
 
 
+def _has_the_question(asked: Asked) -> bool:
+    return any(_letters(question) in _letters(asked.request) for question in (QUESTION, QUESTION_IN_CHINESE))
+
+
 def _recipients(asked: Asked) -> str:
-    wanted = _WANTS_EMAIL.search(asked.request)
+    """Nobody, if the follow-up came so soon that it is part of the question."""
+    wanted = _WANTS_EMAIL.search(asked.request) and not _has_the_question(asked)
     return ", ".join(dict.fromkeys(_ADDRESS.findall(asked.request))) if wanted else ""
 
 

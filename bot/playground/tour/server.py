@@ -3,13 +3,15 @@
 import asyncio
 import json
 import secrets
+from contextlib import suppress
 from typing import Any, Self
 
 from aiohttp import web
 
-from bot.playground.tour.script import Asked, Use, reply_to
+from bot.playground.tour.script import Asked, Slowly, Use, reply_to
 
 _PACE_SECONDS = 0.25  # So that the steps can be watched as they happen.
+_SLOW_SECONDS = 3
 
 
 class TourModel:
@@ -29,14 +31,16 @@ class TourModel:
         await self._runner.cleanup()
 
 
-async def _complete(request: web.Request) -> web.Response:
+async def _complete(request: web.Request) -> web.StreamResponse:
     body = await request.json()
-    asked = Asked(
+    asked = Asked.read(
         tools={tool["function"]["name"] for tool in body.get("tools", ())},
-        prompt=next(_text(message) for message in body["messages"] if message["role"] == "user"),
+        said=[_text(message) for message in body["messages"] if message["role"] == "user"],
         results=[_text(message) for message in body["messages"] if message["role"] == "tool"],
     )
     reply = reply_to(asked)
+    if isinstance(reply, Slowly) and body.get("stream"):
+        return await _stream(request, reply)
     message: dict[str, Any] = {"role": "assistant", "content": reply}
     if isinstance(reply, Use):
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
@@ -47,6 +51,17 @@ async def _complete(request: web.Request) -> web.Response:
     return web.json_response(
         {"id": "tour", "object": "chat.completion", "created": 0, "model": body["model"], "choices": [choice]}
     )
+
+
+async def _stream(request: web.Request, text: str) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    with suppress(ConnectionError):  # The run was stopped.
+        for at, character in enumerate(text, 1):
+            choice = {"delta": {"content": character}, "finish_reason": "stop" if at == len(text) else None}
+            await response.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+            await asyncio.sleep(_SLOW_SECONDS / len(text))
+    return response
 
 
 def _text(message: dict[str, Any]) -> str:

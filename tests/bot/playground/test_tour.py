@@ -1,9 +1,10 @@
 """The script off its happy path. The browser test covers the tour itself, with the real team."""
 
 from bot.cli.playground_wiring import for_tour
-from bot.playground.tour.script import FOLLOW_UP, NO_MODEL, QUESTION, Asked, reply_to
+from bot.playground.tour.script import FOLLOW_UP, NO_MODEL, QUESTION, Asked, Slowly, reply_to
 from graph.config.loading import parse_config
 from graph.environment import Environment
+from graph.prompts import prompt
 from graph.text.framing import quote, render
 from graph.tools.toolbox import open_toolbox
 
@@ -20,6 +21,17 @@ def test_a_failed_query_is_passed_on_and_yields_no_figures():
     answer = reply_to(asked("data_agent", QUESTION, "Error: there is no table named feedback."))
     assert "needs the sample `feedback.csv`" in answer
     assert answer.endswith("Error: there is no table named feedback.")
+
+
+def test_a_message_during_the_run_is_acknowledged_and_sends_nobody_astray():
+    question, follow_up = (render(quote("request", text)) for text in (QUESTION, FOLLOW_UP))
+    added, results = f"{prompt('steering')}\n{follow_up}", ["true | 3 | 2.0\nfalse | 7 | 4.0", "Happy."]
+    together = render(quote("request", f"{QUESTION}\n{FOLLOW_UP}"))
+    for said in ([question, added], [f"{question}\n\n{added}"], [together]):
+        answer = reply_to(Asked.read({"data_agent"}, said, results))
+        assert isinstance(answer, Slowly)
+        assert answer.startswith("**3 of 10** comments")
+        assert (f"you added: “{FOLLOW_UP}”" in answer) == (said != [together])
 
 
 def test_nothing_is_emailed_before_there_is_an_answer():

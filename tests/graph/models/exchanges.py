@@ -8,6 +8,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.func import entrypoint
 
 from graph.models.chat import send_directly
+from graph.models.drafts import DraftListener
 from graph.models.prompt import Prompt
 from graph.text.framing import quote
 
@@ -35,6 +36,12 @@ def answered(prompt, reply):
         for call in reply.tool_calls
     ]
     return replace(prompt, exchange=[*prompt.exchange, reply, *results])
+
+
+async def followed(chat, prompt):
+    """A `send` that is streamed as a reply that may be the answer is."""
+    with DraftListener(lambda read: None, begins_in_reasoning=False).listening():
+        return await send_directly(chat, prompt)
 
 
 def streaming(heard=lambda text: None):

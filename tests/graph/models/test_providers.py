@@ -14,6 +14,7 @@ from tests.graph.models.exchanges import (
     PICTURE,
     PROMPT,
     answered,
+    followed,
     in_turn,
     streaming,
 )
@@ -31,7 +32,9 @@ from tests.support.model import (
 )
 
 ONE_FOR_EACH_API = ["openai", "anthropic", "deepseek"]
-SENDS = pytest.mark.parametrize("send", [send_directly, streaming()], ids=["whole", "streamed"])
+SENDS = pytest.mark.parametrize(
+    "send", [send_directly, streaming(), followed], ids=["whole", "streamed", "followed"]
+)
 
 
 def two_rounds(call):
