@@ -11,6 +11,7 @@ import platformdirs
 from langgraph.graph.state import CompiledStateGraph
 
 from graph.agents.handover import Member
+from graph.agents.mounted import mounted_graph
 from graph.agents.specialist import specialist_graph
 from graph.agents.team_graph import team_graph
 from graph.config.loading import load_config
@@ -27,7 +28,9 @@ def build_member(
     """An agent, or a team with everyone in it. `path` leads to it from the root team."""
     model = models.get(role.model)
     if isinstance(role, AgentRole):
-        return Member(role, model, specialist_graph(role, model, toolbox))
+        return Member(
+            role, model, mounted_graph(role.mount) if role.mount else specialist_graph(role, model, toolbox)
+        )
     members = [build_member(member, models, toolbox, (*path, member.name)) for member in role.members]
     return Member(role, model, team_graph(role, members, path))
 

@@ -27,7 +27,7 @@ from bot.playground.tour import TourModel, guide
 from bot.runtime.settings import Settings, new_secret_key
 from bot.service.assembly import running
 from bot.setup.manifest import build_manifest
-from graph.config.roster import BUILT_IN_TOOLS
+from graph.config.roster import BUILT_IN_TOOLS, needs_a_model
 from graph.config.schema import AgentConfig, Config, KnowledgeConfig, McpConfig
 from graph.errors import SetupError
 
@@ -50,6 +50,8 @@ async def play(
         mailbox = await start(Mailbox())
         settings = _confined(settings, slack, mailbox)
         about: dict[str, object] = {"model": settings.tower_model or config.model.name}
+        if not needs_a_model(config):
+            about = {"model": "your graph's own"}
         if not _has_model(settings, config):
             typer.echo("No model is configured, so the page offers a scripted tour.")
             settings = settings.model_copy(update={"openai_base_url": (await start(TourModel())).url})
@@ -134,7 +136,9 @@ def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Sett
 def _has_model(settings: Settings, config: Config) -> bool:
     model = config.model
     is_configured = model.base_url or model.api_key_env or model.provider
-    return bool(settings.openai_api_key or settings.openai_base_url or is_configured)
+    return bool(
+        settings.openai_api_key or settings.openai_base_url or is_configured or not needs_a_model(config)
+    )
 
 
 def _slack_ids(config: Config) -> Iterator[str]:

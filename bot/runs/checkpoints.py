@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMet
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from bot.database.rows import fetch_all
 from bot.database.threads import RunLease, replaced_on_old_epoch
 from graph.thread.postgres import Connection
 
@@ -23,8 +24,8 @@ _WAIT_FOR_CHECKPOINT_SECONDS = 0.05
 class FencedSaver(AsyncPostgresSaver):
     """Each write shares a transaction with a check of the epoch, so a replaced run stores nothing."""
 
-    def __init__(self, lease: RunLease) -> None:
-        super().__init__(lease.pool, serde=_STRICT)
+    def __init__(self, lease: RunLease, serde: JsonPlusSerializer = _STRICT) -> None:
+        super().__init__(lease.pool, serde=serde)
         self._lease = lease
 
     async def aput(
@@ -51,7 +52,7 @@ class FencedSaver(AsyncPostgresSaver):
                 with replaced_on_old_epoch():
                     async with conn.pipeline() as pipeline:
                         await self._lease.check(conn)
-                        yield AsyncPostgresSaver(conn, pipeline, _STRICT)
+                        yield AsyncPostgresSaver(conn, pipeline, self.serde)
             except psycopg.errors.PipelineAborted:
                 await self._lease.check(conn)  # The pipeline does not say why it was aborted.
                 raise
@@ -90,6 +91,22 @@ class LeanSaver(FencedSaver):
                 await self._has_successor[config["configurable"]["checkpoint_id"]].wait()
         except TimeoutError:
             await super().aput_writes(config, writes, task_id, task_path)
+
+
+async def saver_for_own_graph(lease: RunLease, checkpoint_thread: str) -> FencedSaver:
+    """An operator's graph stores its own types, so it gets LangGraph's usual serialiser."""
+    async with lease.transaction() as conn:
+        await conn.execute(
+            "UPDATE threads SET graph_threads = graph_threads || %(new)s::text"
+            " WHERE id = %(thread)s AND %(new)s <> ALL(graph_threads)",
+            {"thread": lease.thread_id, "new": checkpoint_thread},
+        )
+    return FencedSaver(lease, JsonPlusSerializer())
+
+
+async def delete_state_of_own_graphs(conn: Connection, thread_id: str) -> None:
+    for row in await fetch_all(conn, "SELECT graph_threads FROM threads WHERE id = %s", [thread_id]):
+        await delete_checkpoints(conn, *row["graph_threads"])
 
 
 async def delete_checkpoints(conn: Connection, *checkpoint_threads: str) -> None:

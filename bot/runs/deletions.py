@@ -4,9 +4,10 @@ The history is left to the thread's job, so that no summary is being written at 
 """
 
 from bot.database.rows import fetch_all
+from bot.delivery.outbox import show
 from bot.intake.attachments import erase_attachments
-from bot.runs.checkpoints import delete_checkpoints
-from bot.runs.run import open_runs
+from bot.runs.checkpoints import delete_checkpoints, delete_state_of_own_graphs
+from bot.runs.run import load_run, open_runs, steps_of
 from bot.runs.state import erase_requests
 from bot.runs.work_log import erase_log
 from graph.thread import history
@@ -29,8 +30,9 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
         "UPDATE inbox SET files = '[]', is_recorded = true WHERE thread_id = %s AND ts = ANY(%s)",
         [thread_id, refs],
     )
-    for run_id in await erase_requests(conn, thread_id, refs):
+    for run_id in (erased := await erase_requests(conn, thread_id, refs)):
         await erase_log(conn, thread_id, run_id)
+        await _erase_steps(conn, run_id)
     # Retry made a copy of the words, which is erased in its turn.
     await conn.execute(
         "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
@@ -41,3 +43,12 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     # The first release kept a run's last checkpoint, which holds a copy of the recent history.
     if not await open_runs(conn, thread_id):
         await delete_checkpoints(conn, thread_id)
+        if erased:  # There is no telling where in its state an operator's graph has put the words.
+            await delete_state_of_own_graphs(conn, thread_id)
+
+
+async def _erase_steps(conn: Connection, run_id: int) -> None:
+    """Tasks and calls may quote the request. The progress card is drawn again without them."""
+    await conn.execute("UPDATE steps SET detail = '' WHERE run_id = %s", [run_id])
+    if (steps := await steps_of(conn, run_id)) and (run := await load_run(conn, run_id)):
+        await show(conn, run.thread_id, *run.card(steps))

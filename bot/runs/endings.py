@@ -68,9 +68,7 @@ async def defer(conn: Connection, run: Run) -> None:
         "UPDATE inbox SET state = 'deferred' WHERE thread_id = %s AND ts = ANY(%s) AND state = 'taken'",
         [run.thread_id, run.refs],
     )
-    text = (
-        "That needs an approval of its own, so I've queued it. I'll start once the waiting request has ended."
-    )
+    text = "A card is still open here, so I've queued it. I'll start once the waiting request has ended."
     await send_once(conn, run.thread_id, f"deferral:{run.id}", StatusMessage(to=run.requester, text=text))
     await set_state(conn, run, "deferred")
 

@@ -11,7 +11,7 @@ from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.database.threads import locked
 from bot.delivery.roots import slack_thread
-from bot.runs.checkpoints import delete_checkpoints
+from bot.runs.checkpoints import delete_checkpoints, delete_state_of_own_graphs
 from bot.runs.controls import stop_everything
 from bot.runs.run import open_runs
 from bot.slack.thread_ids import ThreadKey
@@ -80,4 +80,5 @@ async def _erase(conn: Connection, thread_id: str) -> None:
     for run in await open_runs(conn, thread_id):
         await approvals.close_all(conn, run.id, by=None, reason="The thread was erased.")
     await delete_checkpoints(conn, thread_id, side_thread(thread_id))
+    await delete_state_of_own_graphs(conn, thread_id)
     await conn.execute("DELETE FROM threads WHERE id = %s", [thread_id])

@@ -9,6 +9,7 @@ from bot.approvals.ledger import is_performing
 from bot.database.threads import RunLease, locked
 from bot.delivery.outbox import send_once
 from bot.notices import Notice, StatusMessage, Upload
+from bot.runs.checkpoints import FencedSaver, saver_for_own_graph
 from bot.runs.run import Run
 from bot.runs.scheduling import original_request, sequel_of
 from bot.runs.state import raise_token_limit
@@ -88,6 +89,11 @@ class BotHooks:
         if self.run.is_side:
             raise NeedsApproval
         return await self.gate.ask(question)
+
+    async def saver_for(self, checkpoint_thread: str) -> FencedSaver:
+        if self.run.is_side:  # The paused run may be inside this graph, and new input would discard that.
+            raise NeedsApproval
+        return await saver_for_own_graph(self.lease, checkpoint_thread)
 
     async def _send(self, key: str, notice: Notice) -> None:
         lease = self.lease

@@ -14,6 +14,7 @@ from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_vali
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from graph.config.loading import load_config
+from graph.config.roster import needs_a_model
 from graph.environment import Environment, OAuthClient
 from graph.errors import SetupError
 from graph.text.secrets import conceal, conceal_password
@@ -129,8 +130,8 @@ def check_for_serving(settings: Settings) -> None:
     if settings.openai_api_key or settings.openai_base_url:
         return
     # The config may name another server or key. The team checks those as it is built.
-    model = load_config(settings.tower_config).model
-    if not (model.base_url or model.api_key_env or model.provider):
+    model = (config := load_config(settings.tower_config)).model
+    if not (model.base_url or model.api_key_env or model.provider) and needs_a_model(config):
         raise SetupError(
             "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 import openai
 from langchain_core.messages import AIMessage, ToolMessage
 
-from graph.config.roster import WORKSPACE_TOOLS, AgentRole, Role, TeamRole, build_roster
+from graph.config.roster import WORKSPACE_TOOLS, AgentRole, Role, TeamRole, build_roster, calls_a_model
 from graph.config.schema import Config, ModelAddress, ModelConfig
 from graph.environment import Environment
 from graph.errors import SetupError, TurnFailed
@@ -94,7 +94,8 @@ async def _shutdown_date(model: Model) -> str | None:
 
 
 def _roles(role: AgentRole | TeamRole) -> Iterator[Role]:
-    yield role
+    if calls_a_model(role):
+        yield role
     if isinstance(role, TeamRole):
         for member in role.members:
             yield from _roles(member)

@@ -69,6 +69,8 @@ async def _node(role: AgentRole | TeamRole, config: Config, channel: str, toolbo
         if role.mode != "sequential":
             remark += [role.model.name, *(["JSON routing"] if role.model.routing == "json" else [])]
         return Node(role.name, ", ".join(remark), members)
+    if role.mount:
+        return Node(role.name, f"the graph {role.mount.reference}")
     tools = [Node(tool.name, _gate(tool, config, channel)) for tool in await toolbox.held(role.tools)]
     for pattern in role.tools:
         if pattern not in THREAD_TOOLS and not await toolbox.held([pattern]):

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolCall, ToolMessa
 
 from graph.agents import json_routing
 from graph.agents.handover import Handover, fill_in_notes
-from graph.config.roster import Role, TeamRole
+from graph.config.roster import AgentRole, Role, TeamRole
 from graph.config.sources import knowledge_for
 from graph.middleware.budget import as_conclusion, next_messages
 from graph.middleware.steering import new_messages, unread_messages
@@ -125,8 +125,11 @@ class Supervisor:
             return concluding(self._best_result(transcript), transcript)
         if len(done) >= len(self._members):
             return concluding(done[-1].result.text, transcript)
+        member = self._role.members[len(done)]
+        if isinstance(member, AgentRole) and member.mount:  # An operator's graph expects the bare request.
+            return calling(member.name, {"task": agent.task})
         step = f"Do your part of the request, as step {len(done) + 1} of {len(self._members)}."
-        return calling(self._members[len(done)], {"task": paragraphs(agent.task, step, self._role.prompt)})
+        return calling(member.name, {"task": paragraphs(agent.task, step, self._role.prompt)})
 
     def _loops(self, run: RunContext, transcript: Transcript) -> list[ToolMessage]:
         """Test, fix, test again is fair. The same hand-over twice running, or a third time, is a loop."""

@@ -5,7 +5,14 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
 from graph.config.hints import suggest
-from graph.config.roster import BUILT_IN_TOOLS, ROUTINE_TOOLS, THREAD_TOOLS, WORKSPACE_TOOLS, build_roster
+from graph.config.roster import (
+    BUILT_IN_TOOLS,
+    ROUTINE_TOOLS,
+    THREAD_TOOLS,
+    WORKSPACE_TOOLS,
+    build_roster,
+    mounts,
+)
 from graph.config.schema import ApprovalRule, Config
 from graph.errors import SetupError
 from graph.turn import ASK_PERSON
@@ -18,6 +25,7 @@ _CHANNEL = re.compile(r"[CGD][A-Z0-9_]+")
 def check_config(config: Config) -> None:
     build_roster(config, host_tools=WORKSPACE_TOOLS)
     _check_ids(config)
+    _check_graphs(config)
     for key, _, rule in _approval_rules(config):
         _check_approvers(key, rule)
     check_tool_names(config, [*BUILT_IN_TOOLS, *imported_tool_names(config)], unlisted_servers=config.mcp)
@@ -32,7 +40,7 @@ def check_tool_names(config: Config, tools: Collection[str], *, unlisted_servers
     """
     tools = [*tools, *WORKSPACE_TOOLS, ASK_PERSON]
     rules = [(key, pattern) for key, pattern, _ in _approval_rules(config)]
-    patterns = [(key, pattern) for key, pattern in rules if not _matches_any(pattern, ROUTINE_TOOLS)]
+    patterns = [(key, p) for key, p in rules if not _matches_any(p, [*ROUTINE_TOOLS, *mounts(config)])]
     for name, agent in config.agents.items():
         named = [tool for tool in agent.tools if ":" not in tool and tool not in THREAD_TOOLS]
         patterns += [(f"agents.{name}.tools", pattern) for pattern in named]
@@ -61,6 +69,20 @@ def imported_tool_names(config: Config) -> list[str]:
             raise SetupError(f'The tool {reference} is named "{name}", as another tool is. Rename it.')
         names.append(name)
     return names
+
+
+def _check_graphs(config: Config) -> None:
+    for name, agent in config.agents.items():
+        if agent.graph and (unused := sorted(agent.model_fields_set & {"tools", "prompt", "model"})):
+            raise SetupError(
+                f"agents.{name}.{unused[0]}: a graph brings its own. Set it in the graph's code."
+            )
+        if not agent.graph and (unused := sorted(agent.model_fields_set & {"input", "output"})):
+            raise SetupError(f'agents.{name}.{unused[0]}: this is only for an agent with graph = "...".')
+    for mount in mounts(config).values():
+        from graph.tools.own.graphs import load_graph  # Slow to import, and rarely needed.
+
+        load_graph(mount)
 
 
 def may_match_server(pattern: str, server: str) -> bool:

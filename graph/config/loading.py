@@ -28,7 +28,7 @@ def load_config(path: Path | None) -> Config:
         raise SetupError(f"Cannot read the config {path}: {error.strerror}. Check TOWER_CONFIG.") from error
     try:
         # A byte-order mark is heeded, since Windows PowerShell writes UTF-16.
-        return parse_config(webencodings.decode(content, "utf-8", errors="strict")[0])
+        return parse_config(webencodings.decode(content, "utf-8", errors="strict")[0], path.parent)
     except UnicodeDecodeError as error:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SetupError as error:

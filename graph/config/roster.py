@@ -72,8 +72,19 @@ class Role:
 
 
 @dataclass(frozen=True)
+class Mount:
+    """Where an operator's own graph is, and the keys of its state that take the task and hold the answer."""
+
+    agent: str
+    reference: str
+    input: str
+    output: str
+
+
+@dataclass(frozen=True)
 class AgentRole(Role):
     tools: tuple[str, ...]
+    mount: Mount | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,24 @@ def agents_of(role: AgentRole | TeamRole) -> Iterator[AgentRole]:
     else:
         for member in role.members:
             yield from agents_of(member)
+
+
+def calls_a_model(role: AgentRole | TeamRole) -> bool:
+    """False for an operator's graphs, and a sequence of them, which bring their own models."""
+    if isinstance(role, AgentRole):
+        return role.mount is None
+    return role.mode != "sequential" or any(map(calls_a_model, role.members))
+
+
+def needs_a_model(config: Config) -> bool:
+    return any(map(calls_a_model, build_roster(config).values()))
+
+
+def mounts(config: Config) -> dict[str, Mount]:
+    agents = config.agents.items()
+    return {
+        name: Mount(name, agent.graph, agent.input, agent.output) for name, agent in agents if agent.graph
+    }
 
 
 def build_roster(
@@ -121,7 +150,7 @@ class _Resolver:
         self.model = config.model.model_copy(update={"name": default_model or config.model.name})
         if fallback := self.model.fallback:
             self.model = self.model.model_copy(update={"fallback": _beside(self.model, fallback)})
-        self.agents = dict(BUILT_IN_AGENTS)
+        self.agents, self.mounts = dict(BUILT_IN_AGENTS), mounts(config)
         own = config.agents.get(WORKSPACE_AGENT)
         # A config from before this agent was built in may use its name, for an agent with a description.
         is_built_in = WORKSPACE_AGENT not in config.teams and not (own and own.description)
@@ -156,7 +185,7 @@ class _Resolver:
             if member in self.teams:
                 members.append(self.team(member, (*above, name)))
             elif member in self.agents:
-                members.append(self._agent(member))
+                members.append(self._agent(member, is_chosen=team.mode != "sequential"))
             else:
                 hint = suggest(member, [*self.agents, *self.teams])
                 raise SetupError(f'{key}: there is no agent or team "{member}". {hint}')
@@ -164,13 +193,15 @@ class _Resolver:
         model = self._model(f"teams.{name}.model", team.model)
         return TeamRole(name, description, team.avoid, team.prompt, model, team.mode, tuple(members))
 
-    def _agent(self, name: str) -> AgentRole:
-        agent = self.agents[name]
-        if not agent.description:
+    def _agent(self, name: str, *, is_chosen: bool) -> AgentRole:
+        agent, mount = self.agents[name], self.mounts.get(name)
+        if not agent.description and (is_chosen or not mount):
             raise SetupError(
                 f"agents.{name}.description: say what this agent does, so that work can be routed to it. "
                 f"The built-in agents are {', '.join(BUILT_IN_AGENTS)} and {WORKSPACE_AGENT}."
             )
+        if mount:
+            return AgentRole(name, agent.description or name, agent.avoid, "", self.model, (), mount)
         model = self._model(f"agents.{name}.model", agent.model)
         if agent.tools and model.routing == "json":
             if "routing" in agent.model.model_fields_set or model.name == self.model.name:

@@ -118,8 +118,17 @@ class MemberConfig(Section):
     """Only the keys that are written here override `[model]`."""
 
 
+def _graph_reference(reference: str, info: ValidationInfo) -> str:
+    source, _, attribute = reference.rpartition(":")
+    return f"{_beside_config(Path(source), info)}:{attribute}" if source.endswith(".py") else reference
+
+
 class AgentConfig(MemberConfig):
     tools: tuple[str, ...] = ()
+    graph: Annotated[str, AfterValidator(_graph_reference)] | None = None
+    """The operator's own LangGraph graph, as "./file.py:attribute" or "module:attribute"."""
+    input: str = "messages"
+    output: str = "messages"
 
 
 class TeamConfig(MemberConfig):

@@ -7,37 +7,51 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import replace
+from typing import Literal, TypeVar
 
 from graph.errors import ToolError
 from graph.run.branches import LOOK_AGAIN_SECONDS
-from graph.run.context import AgentContext, RunContext
+from graph.run.context import AgentContext, LimitReached, RunContext
 from graph.text.framing import clean
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import ASK_PERSON, Arguments, Ask, Question, Reply, Step
+
+T = TypeVar("T")
 
 current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
 """The tool call that is being made."""
 
 
-async def ask(run: RunContext, question: Question, step: Step, *, may_pause: bool = True) -> Reply:
-    """`step` shows as waiting meanwhile. If the run pauses, the caller runs again later and asks again."""
-    hook: Ask | None = getattr(run.hooks, "ask", None)
-    if hook is None:
-        return Reply("unanswered", reason="Nobody can be asked here.")
-    has_waited = False
+class Asking:
+    def __init__(self, run: RunContext, *, may_pause: bool = True) -> None:
+        self._run, self._may_pause = run, may_pause
+        self._waiting: set[str] = set()
 
-    async def verdict() -> Reply | None:
-        nonlocal has_waited
-        if (reply := await hook(question)) is None and not has_waited:
-            has_waited = True
-            await run.hooks.report(replace(step, state="waiting"))
+    async def reply_to(self, question: Question, step: Step | None) -> Reply | None:
+        """Has the host put the question, once. Until there is a reply, `step` shows as waiting."""
+        hook: Ask | None = getattr(self._run.hooks, "ask", None)
+        if hook is None:
+            return Reply("unanswered", reason="Nobody can be asked here.")
+        if (reply := await hook(question)) is None and step and step.id not in self._waiting:
+            self._waiting.add(step.id)
+            await self._run.hooks.report(replace(step, state="waiting"))
         return reply
 
-    if may_pause:
-        return await run.branches.wait_for(verdict, {"question": question.text, "call_id": question.id})
-    while (reply := await verdict()) is None:  # noqa: ASYNC110 - the click may reach another replica
-        await asyncio.sleep(LOOK_AGAIN_SECONDS)
-    return reply
+    async def until(self, verdict: Callable[[], Awaitable[T | None]]) -> T:
+        """If the run pauses meanwhile, the caller runs again later and asks again."""
+        if self._may_pause:
+            return await self._run.branches.wait_for(verdict, "Waiting for an answer.")
+        while (found := await verdict()) is None:  # noqa: ASYNC110 - the click may reach another replica
+            await asyncio.sleep(LOOK_AGAIN_SECONDS)
+        return found
+
+
+async def wait_for_allowance(run: RunContext) -> None:
+    async def verdict() -> Literal["go", "stop"] | None:
+        return None if (found := await run.hooks.may_spend()) == "wait" else found
+
+    if await run.branches.wait_for(verdict, "Waiting for leave to spend more tokens.") == "stop":
+        raise LimitReached("the work reached its token allowance")
 
 
 def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Question], Awaitable[Reply]]:
@@ -52,7 +66,8 @@ def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Ques
         digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
         own_id = f"{step.id}:{digest}:{times_asked[key]}"
         question = replace(question, id=own_id, source=step.name, path=agent.path)
-        return await ask(agent.run, question, step, may_pause=may_pause and question.may_pause)
+        asking = Asking(agent.run, may_pause=may_pause and question.may_pause)
+        return await asking.until(lambda: asking.reply_to(question, step))
 
     return ask_in_call
 

@@ -24,6 +24,8 @@ class Branches:
         self._parents: dict[str, str] = {}
         self._waiting: Counter[str] = Counter()
         self._all_wait = asyncio.Event()
+        self.holders: dict[str, str | None] = {}
+        """For each member that takes one task at a time, the hand-over that has it."""
 
     @contextmanager
     def under_way(self, call_id: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from graph.config.roster import build_roster, calls_a_model
 from graph.errors import TurnFailed
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
@@ -13,6 +14,9 @@ from graph.text.framing import Quote
 
 
 async def summarize(root: AgentContext, quotes: list[Quote], words: int) -> str | None:
+    config = root.run.config
+    if not calls_a_model(build_roster(config)[config.channel(root.run.turn.channel).team]):
+        return None
     # If the host says to wait or to stop, the supervisor is about to hear the same, and acts on it.
     if await root.run.hooks.may_spend() != "go":
         return None

@@ -1,22 +1,19 @@
 """An operator's own Python tools, named in the config as `module:attribute`."""
 
-import difflib
-import importlib
 import inspect
 import logging
 import re
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphBubbleUp
 from pydantic_core import to_json
 
-from graph.errors import OutcomeUnknown, SetupError, ToolError
-from graph.text import shorten
-from graph.text.secrets import redact
+from graph.errors import Halt, OutcomeUnknown, SetupError, ToolError
+from graph.tools.own.references import describe, find_in_module
+from graph.tools.own.replaying import call_with_interrupts
 from graph.tools.results import bounded_result
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
@@ -26,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 def import_tool(reference: str) -> Tool:
     """Accepts a typed function, a LangChain tool or a `Tool`."""
-    found = _find(reference)
+    found = find_in_module(reference, "tool")
     if isinstance(found, Tool):
         return found
     if not (isinstance(found, BaseTool) or inspect.isroutine(found)):
@@ -36,32 +33,8 @@ def import_tool(reference: str) -> Tool:
         return _adapt(found if isinstance(found, BaseTool) else _from_function(found, reference))
     except Exception as error:
         raise SetupError(
-            f"The tool {reference} needs parameters that JSON can express: {_describe(error)}"
+            f"The tool {reference} needs parameters that JSON can express: {describe(error)}"
         ) from error
-
-
-def _find(reference: str) -> object:
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", reference):
-        raise SetupError(f"Write the tool {reference!r} as module:attribute, such as shop_tools:find_order.")
-    module, path = reference.split(":")
-    # Last, so that a stray file in the working directory cannot stand in for a library.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    try:
-        found: object = importlib.import_module(module)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
-            cause = f"there is no module {module}. Install it, or put it in the working directory."
-        else:
-            cause = f"importing {module} raised {_describe(error)}"
-        raise SetupError(f"The tool {reference} cannot be loaded: {cause}") from error
-    for name in path.split("."):
-        if not hasattr(found, name):
-            nearest = difflib.get_close_matches(name, dir(found), n=1)
-            hint = f" Did you mean {nearest[0]}?" if nearest else ""
-            raise SetupError(f"The tool {reference} cannot be loaded: {module} has no {path}.{hint}")
-        found = getattr(found, name)
-    return found
 
 
 def _from_function(function: Callable[..., Any], reference: str) -> BaseTool:
@@ -78,20 +51,16 @@ def _from_function(function: Callable[..., Any], reference: str) -> BaseTool:
 def _adapt(tool: BaseTool) -> Tool:
     async def run(arguments: Arguments, desk: ToolContext) -> str:
         try:
-            result = await tool.ainvoke(arguments)
-        except ToolError:
+            result = await call_with_interrupts(tool, arguments, desk)
+        except (ToolError, Halt, GraphBubbleUp):
             raise
         except (TimeoutError, ConnectionResetError) as error:
-            raise OutcomeUnknown(f"{tool.name} may or may not have worked: {_describe(error)}") from error
+            raise OutcomeUnknown(f"{tool.name} may or may not have worked: {describe(error)}") from error
         except (Exception, SystemExit) as error:
             logger.warning("The tool %s failed", tool.name, exc_info=True)
-            raise ToolError(f"{tool.name} failed: {_describe(error)}") from error
+            raise ToolError(f"{tool.name} failed: {describe(error)}") from error
         if result is None or isinstance(result, str):
             return bounded_result(result or "")
         return bounded_result(to_json(result, fallback=str, bytes_mode="base64").decode())
 
     return Tool(tool.name, tool.description, convert_to_openai_tool(tool)["function"]["parameters"], run)
-
-
-def _describe(error: BaseException) -> str:
-    return shorten(redact(" ".join(f"{type(error).__name__}: {error}".split())), 500)

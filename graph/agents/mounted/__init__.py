@@ -1,0 +1,58 @@
+"""An operator's own LangGraph graph as a member of a team."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import psycopg
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphBubbleUp
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+
+from graph.agents.handover import MemberGraph
+from graph.agents.mounted.driver import Driver
+from graph.config.roster import Mount
+from graph.errors import Halt, TurnFailed
+from graph.run.context import AgentContext
+from graph.run.state import MemberState
+from graph.run.transcript import concluding
+from graph.tools.own.graphs import load_graph, opened
+from graph.tools.own.references import describe
+
+logger = logging.getLogger(__name__)
+
+SaverFor = Callable[[str], Awaitable[BaseCheckpointSaver[Any]]]
+"""A host that has such a `saver_for` among its hooks stores these checkpoint threads, and erases them."""
+
+
+def mounted_graph(mount: Mount) -> MemberGraph:
+    """One node, which runs their graph on a checkpoint thread of its own, so that it outlasts our run."""
+    found, in_memory = load_graph(mount), InMemorySaver()
+
+    async def run_graph(state: MemberState, runtime: Runtime[AgentContext]) -> dict[str, Any]:
+        agent, run = runtime.context, runtime.context.run
+        thread_id = f"{run.turn.thread_id}:graph:{agent.name}"
+        saver_for: SaverFor | None = getattr(run.hooks, "saver_for", None)
+        saver = await saver_for(thread_id) if saver_for else in_memory
+        config: RunnableConfig = {
+            "configurable": {"thread_id": thread_id, "asker": run.turn.asker, "files": run.files}
+        }
+        try:
+            async with opened(found, mount, config) as graph:
+                driver = Driver(agent, mount, graph.copy({"checkpointer": saver}), config, runtime.control)
+                result = await driver.result()
+        except (Halt, GraphBubbleUp):
+            raise
+        except (Exception, SystemExit) as error:
+            # LangGraph adds a note to what a node raises. Without one, the outage is our own database's.
+            if isinstance(error, psycopg.OperationalError) and not hasattr(error, "__notes__"):
+                raise
+            logger.warning("The graph %s failed", agent.name, exc_info=True)
+            raise TurnFailed(f"{agent.name} failed: {describe(error)}") from error
+        return {"messages": [concluding(result.text, [], *result.caps)]}
+
+    builder = StateGraph(MemberState, context_schema=AgentContext).add_node("graph", run_graph)
+    return builder.add_edge(START, "graph").compile(name=mount.agent)

@@ -1,0 +1,59 @@
+"""What goes into an operator's graph, and what is read from it as its answer."""
+
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import StateSnapshot
+
+from graph.config.roster import Mount
+from graph.run.context import AgentContext
+from graph.text.framing import clean, material, render
+from graph.tools.own.graphs import OwnGraph
+from graph.tools.own.interrupts import as_text
+
+_CUT_SHORT = "The work was cut short, so this call has no result. It may or may not have been made."
+
+
+async def graph_input(agent: AgentContext, mount: Mount, graph: OwnGraph, before: StateSnapshot) -> Any:
+    """The task, with the results and notes that come with it."""
+    _, notes = await agent.run.notes.contents()
+    named = [material("note", await agent.run.notes.read(n), name=n) for n in notes if n in agent.task]
+    text = "\n\n".join([agent.task, *map(render, [*agent.handed, *named])])
+    if not isinstance(graph, CompiledStateGraph):
+        return text if mount.input == "messages" else {mount.input: text}
+    if not mount.input.endswith("messages"):
+        return {mount.input: text}
+    # Providers refuse a conversation in which a call has no result, as one that was stopped would leave.
+    results = [ToolMessage(_CUT_SHORT, tool_call_id=call["id"]) for call in open_calls(mount, before)]
+    return {mount.input: [*results, HumanMessage(text)]}
+
+
+def default_context(graph: OwnGraph) -> object:
+    """As LangGraph's own server does, so that `runtime.context.model` finds its default."""
+    with suppress(TypeError, ValueError):
+        return graph.context_schema() if graph.context_schema else None
+    return None
+
+
+def answer_in(mount: Mount, state: StateSnapshot) -> str:
+    value = state.values.get(mount.output, state.values) if isinstance(state.values, dict) else state.values
+    if mount.output.endswith("messages") and isinstance(value, list) and value:
+        value = value[-1].get("content") if isinstance(value[-1], dict) else value[-1]
+    if value is None or isinstance(value, HumanMessage):
+        return ""
+    return clean(str(value.text) if isinstance(value, BaseMessage) else as_text(value)).strip()
+
+
+def open_calls(mount: Mount, state: StateSnapshot) -> list[ToolCall]:
+    """The calls of the latest reply that have no result."""
+    messages = state.values.get(mount.input) if isinstance(state.values, dict) else None
+    answered = set()
+    for message in reversed(messages) if isinstance(messages, list) else ():
+        if isinstance(message, AIMessage):
+            return [call for call in message.tool_calls if call["id"] not in answered]
+        if not isinstance(message, ToolMessage):
+            break
+        answered.add(message.tool_call_id)
+    return []

@@ -1,0 +1,104 @@
+"""Show an operator's nodes and tool calls as steps, and count the tokens of its models.
+
+LangGraph's stream mode "tools" is not used, because it makes models stream, and many then report no tokens.
+"""
+
+import hashlib
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langgraph.config import get_stream_writer
+from langgraph.errors import GraphInterrupt
+
+from graph.run.context import AgentContext
+from graph.text.framing import clean
+from graph.tools.own.interrupts import as_text
+from graph.turn import Step, StepState
+
+# The loop of a prebuilt agent says nothing to people. Its tool calls do.
+_PLUMBING = ("model", "agent", "tools")
+
+
+class Observer(BaseCallbackHandler):
+    """A callback may come from a node's thread, so what it has to report is queued for `catch_up`."""
+
+    run_inline = True
+
+    def __init__(self, agent: AgentContext) -> None:
+        self._agent, self._hooks = agent, agent.run.hooks
+        self._steps: dict[UUID | str, Step] = {}
+        self._prompts: dict[UUID, list[BaseMessage]] = {}
+        self._news: deque[Callable[[], Awaitable[None]]] = deque()
+
+    async def catch_up(self) -> None:
+        while self._news:
+            await self._news.popleft()()
+
+    def on_node(self, event: dict[str, Any]) -> None:
+        """Takes an event of the stream mode "tasks"."""
+        if event["name"] in _PLUMBING or "." in event["name"]:  # A middleware's nodes have a dot.
+            return
+        if "triggers" in event:
+            self._begin(event["id"], event["id"], event["name"], "")
+        else:
+            self._end(
+                event["id"], "waiting" if event["interrupts"] else "failed" if event["error"] else "done"
+            )
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any) -> None:
+        # Unlike the run's id, these stay the same when the call is made again after an interrupt.
+        node = (more.get("metadata") or {}).get("langgraph_checkpoint_ns")
+        place = f"{node}/{more.get('tool_call_id') or input_str}"
+        self._begin(run_id, place, serialized["name"], as_text(more.get("inputs") or ""))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **more: Any) -> None:
+        self._end(run_id, "done")
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
+        self._end(run_id, "waiting" if isinstance(error, GraphInterrupt) else "failed")
+
+    def on_chat_model_start(
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
+    ) -> None:
+        self._prompts[run_id] = messages[0]
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
+        prompt = self._prompts.pop(run_id, [])
+        for first, *_ in filter(None, response.generations):
+            reply = first.message if isinstance(first, ChatGeneration) else AIMessage(first.text)
+            if isinstance(reply, AIMessage) and (usage := reply.usage_metadata):
+                tokens = usage["input_tokens"], usage["output_tokens"]
+            else:
+                tokens = count_tokens_approximately(prompt), count_tokens_approximately([reply])
+            self._news.append(partial(self._hooks.spent, self._agent.name, *tokens))
+
+    def on_cut_short(self) -> None:
+        for key, step in list(self._steps.items()):
+            if step.state == "working":
+                self._end(key, "failed")
+
+    def _begin(self, key: UUID | str, place: str, name: str, detail: str) -> None:
+        digest = hashlib.sha256(ascii((self._agent.step_id, place, name)).encode()).hexdigest()
+        self._report(
+            key, Step(f"call_{digest[:24]}", self._agent.step_id, "tool", name, clean(detail), "working")
+        )
+
+    def _end(self, key: UUID | str, state: StepState) -> None:
+        if key in self._steps:
+            self._report(key, replace(self._steps[key], state=state))
+
+    def _report(self, key: UUID | str, step: Step) -> None:
+        self._steps[key] = step
+        self._news.append(partial(self._hooks.report, step))
+        if isinstance(key, UUID):
+            with suppress(RuntimeError):  # The tool runs in a thread that LangGraph does not know.
+                get_stream_writer()(None)  # Wakes whoever reads the graph's stream.

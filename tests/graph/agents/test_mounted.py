@@ -1,0 +1,29 @@
+"""The forms that an operator's graph may take, on a host that can neither store its state nor ask."""
+
+from graph.turn import Answer
+
+
+def sequence(**graphs):
+    agents = "".join(
+        f'agents.{name}.graph = "tests.support.own_graphs:{graph}"\n' for name, graph in graphs.items()
+    )
+    return f'{agents}teams.main = {{ mode = "sequential", members = {list(graphs)} }}\n'
+
+
+async def test_an_entrypoint_keeps_its_state_and_a_long_thread_calls_no_model_of_ours(office):
+    await office.open(config=sequence(own="functional") + "limits.history_tokens = 500")
+    await office.ask("one")
+    await office.hear(*["Much has been said. " * 40] * 20)
+    assert await office.ask("two") == Answer('{"said": ["one", "two"]}', ("own",))
+    assert not office.model.calls
+
+
+async def test_a_factory_with_a_default_context_and_an_unsaved_subgraph_hands_its_result_on(office):
+    await office.open(config=sequence(first="nested", second="functional"))
+    assert "Hello, Ada" in (await office.ask("Ada")).text
+    assert ("inner", "done") in office.host.states()
+
+
+async def test_a_question_that_nobody_can_be_asked_ends_the_task(office):
+    await office.open(config=sequence(own="all_at_once"))
+    assert "Stopped early: nobody can be asked here." in (await office.ask()).text
