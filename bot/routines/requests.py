@@ -8,6 +8,8 @@ from bot.notices.routine import Origin
 from bot.views.blocks import escape
 from graph.thread.postgres import Connection
 
+BEHIND_PEOPLE = -10
+"""The priority of such a request's job. A person's is 0, less one for each that they have waiting."""
 _ESCAPED_MENTION = re.compile(r"&lt;([@#][A-Z0-9]+)&gt;")
 
 

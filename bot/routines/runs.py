@@ -35,8 +35,11 @@ _ENDINGS = """
 """
 
 
-async def begin(conn: Connection, routine: Routine, now: datetime) -> None:
-    """One run stands for every due time that has passed. Nothing is read, so many can go in one pipeline."""
+async def begin(conn: Connection, routine: Routine, now: datetime) -> str:
+    """One run stands for every due time that has passed. Returns its thread.
+
+    Nothing is read, so many can go in one pipeline.
+    """
     schedule, setting = schedule_of(routine), _SETTING
     due = routine.next_at if routine.is_due(now) else None
     next_at = schedule.next_after(now) if due else routine.next_at
@@ -60,6 +63,7 @@ async def begin(conn: Connection, routine: Routine, now: datetime) -> None:
         "UPDATE routines SET next_at = %s, is_wanted_now = false, running_in = %s WHERE id = %s",
         [next_at, thread_id, routine.id],
     )
+    return thread_id
 
 
 async def record_endings(conn: Connection, routines: list[Routine]) -> None:

@@ -16,6 +16,7 @@ _FORMS = 'Give five cron fields, such as "0 9 * * MON", or one local time, such 
 # The shortest gap is found within this many runs: a whole day of them, at one a minute.
 _RUNS_CHECKED = 1500
 _RUNS_AVERAGED = 20
+_MOST_YEARS = 10
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Schedule:
             raise InvalidArguments({"cron": f"{error}. {_FORMS}"}) from None
         if first is None:
             raise InvalidArguments({"cron": f"That time never comes. It is now {self.local(now)}."})
+        if first.year - now.year > _MOST_YEARS:
+            raise InvalidArguments({"cron": f"The first run must come within {_MOST_YEARS} years."})
         if self.repeats and _has_gap_under(shortest_gap, self.cron, now):
             minutes = shortest_gap.total_seconds() / 60
             raise InvalidArguments({"cron": f"Runs must be at least {minutes:g} minutes apart."})

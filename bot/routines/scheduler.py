@@ -9,9 +9,10 @@ from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.database.threads import locked
 from bot.notices.routine import Routine
-from bot.queue.activity import note_activity
+from bot.queue.jobs import wake
 from bot.routines import runs, store
 from bot.routines.clock import Clock
+from bot.routines.requests import BEHIND_PEOPLE
 from bot.slack.access import serves_channel, why_not_served
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory
@@ -101,7 +102,7 @@ class Scheduler:
                 log.warning("routine %s waits, since Slack would not check its owner: %s", routine.id, error)
 
         await asyncio.gather(*map(check, routines))
-        now = self.clock.now()
+        now, begun = self.clock.now(), []
         async with self.pool.connection() as conn, conn.transaction():
             held = await store.lock(conn, [routine.id for routine in routines])
             async with conn.pipeline():
@@ -111,8 +112,9 @@ class Scheduler:
                     if obstacle := obstacles[routine.id, routine.revision]:
                         await runs.pause_and_tell(conn, routine, obstacle.reason, can_post=obstacle.can_post)
                     else:
-                        await runs.begin(conn, routine, now)
-        note_activity()  # The sweeper gives the threads their jobs, behind people's requests.
+                        begun.append(await runs.begin(conn, routine, now))
+            for thread_id in begun:
+                await wake(conn, thread_id, priority=BEHIND_PEOPLE)
 
     async def _obstacle(self, routine: Routine) -> Obstacle | None:
         access = self.config.access

@@ -13,7 +13,7 @@ from bot.notices import StatusMessage
 from bot.notices.routine import Origin
 from bot.queue.jobs import wake
 from bot.routines.clock import Clock
-from bot.routines.requests import queue_request
+from bot.routines.requests import BEHIND_PEOPLE, queue_request
 from bot.slack.markup import readable
 from graph.config.schema import Config, WatchConfig
 from graph.thread.postgres import Connection, Pool
@@ -111,7 +111,7 @@ class Watches:
             await send_once(conn, thread_id, f"watch:{name}", status)
         else:
             await queue_request(conn, thread_id, watch.owner, watch.request, _ORIGIN)
-            await wake(conn, thread_id, priority=-1)
+            await wake(conn, thread_id, priority=BEHIND_PEOPLE)
 
 
 def _matches(watch: WatchConfig, message: Message) -> bool:

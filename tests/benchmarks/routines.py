@@ -14,7 +14,7 @@ _REPORTED_AFTER = 11
 
 
 async def routines(postgres_url, sizes):
-    """Owners and channels take turns. People go on asking, one after another, until all have begun."""
+    """Until all have begun, one of their owners keeps asking in one of their channels."""
     count = sizes.routines
     async with deployed(OURS, postgres_url, lambda call: "All is well.") as bot:
         alone = median([await _timed(bot) for _ in range(5)])
@@ -33,11 +33,12 @@ async def routines(postgres_url, sizes):
         notice = IDLE_POLL_SECONDS + 1
         [(due,), *_] = await bot.rows(f"UPDATE routines SET next_at = now() + '{notice} s' RETURNING next_at")
         await asyncio.sleep(notice)
+        bot.slack.enforce_rate_limits()
         beside, begun = [], 0
         while begun < count:
             assert time.time() - due.timestamp() < 600, f"only {begun} routines began"
             beside.append(await _timed(bot))
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(2)
             [(begun, last)] = await bot.rows(
                 "SELECT count(*), max(started_at) FROM runs WHERE origin IS NOT NULL"
             )
@@ -55,9 +56,8 @@ async def routines(postgres_url, sizes):
 
 async def _timed(bot):
     asked_at = time.monotonic()
-    # In a direct message, so that the routines' posts do not use up the channel's share of Slack.
-    question = await bot.slack.say(bot.people[0], bot.slack.dm(bot.people[0]), "hello")
-    turn = Turn(0, question, question, asked_at)
+    question = await bot.slack.say(bot.people[0], bot.channels[0], f"{bot.slack.bot} hello")
+    turn = Turn(0, question, question, asked_at, bot.slack)
     await bot.until(lambda: turn.answer, "answer")
     return turn.answered_at - turn.asked_at
 

@@ -87,6 +87,7 @@ def test_usable_schedules_pass(cron):
         ("0 9 31 2 *", "UTC", "Bad day-of-month"),
         ("2027-02-30 10:00", "UTC", "one local time"),
         ("2026-12-31 10:00", "UTC", "never comes"),
+        ("9999-12-31 23:59", "UTC", "within 10 years"),
         ("* * * * *", "UTC", "15 minutes apart"),
         ("0,5 9 1 6 *", "UTC", "15 minutes apart"),
         ("0,55 0,23 * * *", "UTC", "15 minutes apart"),

@@ -39,6 +39,7 @@ async def test_a_watch_answers_matching_messages_once_within_its_limits(world):
         assert replies(ignored) == ["", ""]
         assert [world.answers(alert) for alert in flood[:2]] == [["You said: Triage this alert."]] * 2
         assert '<said by="Sample Monitor (a bot)"' in world.model.calls[0].messages[-1]["content"]
+        assert not {"remember", "schedule_routine", "ask_person"} & set(world.model.calls[0].tools)
         assert ["2 runs an hour" in text for text in replies(flood[2:])] == [True, False]
         assert replies(flood[3:]) == [""]
 
