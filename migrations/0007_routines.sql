@@ -32,11 +32,19 @@ ALTER TABLE runs ADD origin jsonb;
 -- The name is the outbox key of the thread's first message, whose row learns the ts when it is posted.
 CREATE INDEX ON outbox (ts) WHERE key LIKE 'routine-%';
 
--- Until then, the thread's posts are held. Steps, files and tools' remarks can wait for ever, since the run may
--- have nothing to report. Anything else has the first message sent.
+-- Slack takes only a few hundred posts a minute from a workspace. So that routines leave some for people, their
+-- threads open one a second, after a burst of twenty.
+CREATE TABLE routine_pace (
+    workspace text PRIMARY KEY,
+    last_opening timestamptz NOT NULL
+);
+
+-- Until its first message is posted, a thread's other posts are held. Steps, files and tools' remarks can wait
+-- for ever, since the run may have nothing to report. Anything else has the first message sent.
 CREATE FUNCTION hold_until_root_is_posted() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     root outbox;
+    opening timestamptz;
 BEGIN
     -- The lock keeps this row from slipping past a release that is under way.
     SELECT * INTO root FROM outbox
@@ -44,7 +52,11 @@ BEGIN
     IF root.ts IS NULL THEN
         NEW.due_at = NULL;
         IF NEW.key !~ '^(progress|upload|told):' AND root.due_at IS NULL AND root.tried_at IS NULL THEN
-            UPDATE outbox SET due_at = now(), created_at = now() WHERE id = root.id;
+            INSERT INTO routine_pace AS pace VALUES (split_part(NEW.thread_id, ':', 1), now() - interval '20 s')
+            ON CONFLICT (workspace) DO UPDATE
+            SET last_opening = greatest(pace.last_opening + interval '1 s', excluded.last_opening)
+            RETURNING greatest(now(), last_opening) INTO opening;
+            UPDATE outbox SET due_at = opening, created_at = now() WHERE id = root.id;
         END IF;
     END IF;
     RETURN NEW;
@@ -82,3 +94,27 @@ CREATE TABLE watch_matches (
     PRIMARY KEY (workspace, watch, ts)
 );
 CREATE INDEX ON watch_matches (workspace, watch, matched_at);
+
+-- A standing approval. It holds only while its routine exists with this revision.
+CREATE TABLE grants (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    routine_id bigint NOT NULL,
+    revision integer NOT NULL,
+    workspace text NOT NULL,
+    channel text NOT NULL,
+    tool text NOT NULL,
+    -- A hash of what is fixed, so that forgetting a thread leaves none of its words here.
+    fingerprint text NOT NULL,
+    is_escalated boolean NOT NULL,
+    policy jsonb NOT NULL,
+    terms jsonb NOT NULL,
+    uses integer NOT NULL DEFAULT 0 CHECK (uses <= most_uses),
+    most_uses integer NOT NULL,
+    until timestamptz NOT NULL,
+    ended_because text
+);
+CREATE INDEX ON grants (routine_id);
+
+-- The terms that a routine's card offers, made or rests on.
+ALTER TABLE approvals ADD standing jsonb;
+CREATE INDEX ON approvals (((standing ->> 'grant_id')::bigint)) WHERE standing IS NOT NULL;

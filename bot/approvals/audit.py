@@ -10,7 +10,8 @@ from bot.notices.approval import Approval, Outcome, State
 from bot.runtime.metrics import APPROVAL_EVENTS
 from graph.thread.postgres import Connection
 
-Event = Literal["requested", "voted", "refused", "edited"] | State | Outcome
+GrantEvent = Literal["granted", "used", "revoked", "voided"]
+Event = Literal["requested", "voted", "refused", "edited"] | GrantEvent | State | Outcome
 
 EVENTS = [event for kind in get_args(Event) for event in get_args(kind) if event != "pending"]
 FIELDS = (

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-from bot.approvals import audit, store
+from bot.approvals import audit, standing, store
 from bot.approvals.access import why_request_is_void, why_shut_out
 from bot.approvals.policy import approvers_to_call, is_approver, policy_for, why_impossible
 from bot.approvals.privately import show_privately
@@ -62,6 +62,8 @@ class Click:
     revision: int
     is_a_vote: bool = False
     """For approving or answering, as opposed to editing, rejecting or skipping."""
+    is_for_routine: bool = False
+    """The vote is also for the standing approval that the card offers."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,21 @@ class Decisions:
             async with self._changing(click, approval) as (conn, approval):
                 if obstacle:
                     await store.decide(conn, approval, "impossible", reason=obstacle)
+                elif click.is_for_routine and (
+                    why := await standing.why_not_grantable(conn, self.config, approval)
+                ):
+                    raise Refused(why)
                 else:
-                    await _vote(conn, approval, policy, click.user, given)
+                    await _vote(conn, approval, policy, click, given)
+
+    async def revoke(self, user: str, approval_id: int) -> None:
+        """End the standing approval that this card made, or rests on."""
+        card = await self.card(approval_id)
+        if not await self.has_standing(user, card):
+            raise Refused("Only the routine's owner and the approvers can revoke this.")
+        grant_id = card.standing and card.standing.grant_id
+        if not (grant_id and await standing.end(self.pool, grant_id, "It was revoked.", by=user, on=card.id)):
+            raise Refused("That standing approval has already ended.")
 
     async def check_vote(self, click: Click) -> Approval:
         """The card, if this person may answer it."""
@@ -278,13 +293,14 @@ async def _asking_slack() -> AsyncIterator[None]:
         ) from None
 
 
-async def _vote(conn: Connection, approval: Approval, policy: Policy, user: str, answer: Any) -> None:
-    was = approval.policy
+async def _vote(conn: Connection, approval: Approval, policy: Policy, click: Click, answer: Any) -> None:
+    user, was = click.user, approval.policy
     has_other_voters = (policy.approvers, policy.allow_requester) != (was.approvers, was.allow_requester)
     if has_other_voters or answer != approval.answer:
         approval.votes = []  # They were cast under another config, or for another answer.
     approval.policy, approval.answer = policy, answer
-    if user in approval.votes and len(approval.votes) < policy.quorum:
+    is_new_for_routine = await standing.vote(conn, approval, user if click.is_for_routine else None)
+    if user in approval.votes and len(approval.votes) < policy.quorum and not is_new_for_routine:
         done = "approved this" if answer is None else "given this answer"
         raise Refused(f"You have already {done}. Someone else has to as well.")
     await store.vote(conn, approval, user)

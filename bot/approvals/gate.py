@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from bot.approvals import store
+from bot.approvals import standing, store
 from bot.approvals.ledger import INTERRUPTED, Ledger
 from bot.approvals.policy import approvers_to_call, lifetime, policy_for, why_impossible
 from bot.approvals.privately import show_privately
@@ -17,6 +17,7 @@ from bot.approvals.questions import proposal_for, reply_from
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease
 from bot.notices.approval import ALLOWANCE, Approval, Proposal, State
+from bot.notices.routine import Origin
 from bot.slack.directory import Directory
 from bot.slack.thread_ids import ThreadKey
 from graph.config.schema import Config
@@ -35,6 +36,7 @@ class Gate:
     requester: str
     is_full_member: bool = True
     """Of the requester."""
+    origin: Origin | None = None
 
     async def settle(self, action: Action) -> Settled | None:
         while True:
@@ -118,6 +120,8 @@ class Gate:
     async def _put_up(self, call_id: str, proposal: Proposal) -> State:
         channel = ThreadKey.parse(self.lease.thread_id).channel
         now, life = datetime.now(UTC), lifetime(self.config, channel, proposal)
+        if self.origin and self.origin.next_at:  # A routine's runs never overlap.
+            life = min(life, self.origin.next_at - now)
         approval = Approval(
             thread_id=self.lease.thread_id,
             run_id=self.run_id,
@@ -128,8 +132,14 @@ class Gate:
             expires_at=now + life,
             remind_at=now + life / 2,
         )
-        obstacle = await why_impossible(self.directory, approval.policy, approval.requesters, channel)
-        if not obstacle:
+        approval.standing = standing.offer(self.config, self.origin, approval)
+        grant = await standing.covering(self.lease.pool, self.config, self.directory, approval)
+        obstacle = None
+        if grant:
+            approval.standing, approval.votes = grant, grant.votes
+        elif not (
+            obstacle := await why_impossible(self.directory, approval.policy, approval.requesters, channel)
+        ):
             approval.called = await approvers_to_call(
                 self.directory, approval.policy, approval.requesters, channel
             )
@@ -139,7 +149,9 @@ class Gate:
             if await store.where(conn, settled, self.run_id, call_id):
                 return "pending"
             await store.create(conn, approval)
-            if obstacle:
+            if grant:
+                await store.close(conn, approval, "approved")
+            elif obstacle:
                 await store.close(conn, approval, "impossible", reason=obstacle)
             else:
                 await show_privately(conn, approval)

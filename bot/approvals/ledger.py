@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import psycopg
 
-from bot.approvals import store
+from bot.approvals import standing, store
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease, locked
 from bot.notices.approval import Approval, Outcome
@@ -51,7 +51,10 @@ class Ledger:
             current = await store.load(conn, approval.id)
             if not (current and current.awaits_its_action):
                 return
-            await store.begin_action(conn, approval, "started")
+            if not await standing.count_use(conn, current):
+                await store.begin_action(conn, current, "outdated", standing.NO_LONGER_HOLDS)
+                return
+            await store.begin_action(conn, current, "started")
         if time.monotonic() - began > _SUSPICIOUS_PAUSE_SECONDS:
             async with self._pool.connection() as conn:
                 await lease.check(conn)

@@ -36,9 +36,9 @@ async def create(conn: Connection, approval: Approval) -> None:
         conn,
         """
         INSERT INTO approvals (thread_id, run_id, call_id, requester, proposal, policy, state, expires_at,
-                               called, remind_at)
+                               called, remind_at, standing)
         VALUES (%(thread_id)s, %(run_id)s, %(call_id)s, %(requester)s, %(proposal)s, %(policy)s, %(state)s,
-                %(expires_at)s, %(called)s, %(remind_at)s)
+                %(expires_at)s, %(called)s, %(remind_at)s, %(standing)s)
         RETURNING id
         """,
         _columns(approval),
@@ -53,7 +53,7 @@ async def save(conn: Connection, approval: Approval) -> None:
         """
         UPDATE approvals SET proposal = %(proposal)s, policy = %(policy)s, state = %(state)s,
             votes = %(votes)s, decided_by = %(decided_by)s, decided_at = %(decided_at)s, reason = %(reason)s,
-            answer = %(answer)s, called = %(called)s
+            answer = %(answer)s, called = %(called)s, standing = %(standing)s
         WHERE id = %(id)s
         """,
         _columns(approval),
@@ -168,4 +168,5 @@ def _columns(approval: Approval) -> dict[str, Any]:
         "proposal": json.dumps(approval.proposal.model_dump(mode="json")),
         "policy": Jsonb(approval.policy.model_dump()),
         "answer": json.dumps(approval.answer),
+        "standing": approval.standing and approval.standing.model_dump_json(),
     }

@@ -33,6 +33,8 @@ class Clicks:
     def listen(self, app: AsyncApp) -> None:
         buttons: dict[Button, Callable[..., Awaitable[None]]] = {
             Button.APPROVE: self._approve,
+            Button.ALLOW_ROUTINE: self._allow_for_routine,
+            Button.REVOKE_STANDING: self._revoke,
             Button.EDIT: self._open_editor,
             Button.REJECT: self._ask_for_reason,
             Button.CHOOSE: self._choose,
@@ -88,6 +90,13 @@ class Clicks:
 
     async def _approve(self, body: Payload, approval_id: int, revision: int) -> None:
         await self.decisions.vote(Click(body["user"]["id"], approval_id, revision, is_a_vote=True))
+
+    async def _allow_for_routine(self, body: Payload, approval_id: int, revision: int) -> None:
+        click = Click(body["user"]["id"], approval_id, revision, is_a_vote=True, is_for_routine=True)
+        await self.decisions.vote(click)
+
+    async def _revoke(self, body: Payload, approval_id: int) -> None:
+        await self.decisions.revoke(body["user"]["id"], approval_id)
 
     async def _choose(self, body: Payload, approval_id: int, revision: int, option: int) -> None:
         click = Click(body["user"]["id"], approval_id, revision, is_a_vote=True)

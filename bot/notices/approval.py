@@ -1,6 +1,6 @@
 """Whatever waits for a person, as it is stored and as its card shows it."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -69,6 +69,26 @@ class Policy(BaseModel, frozen=True):
         return is_named and self.allow_requester and self.quorum == 1
 
 
+class Standing(BaseModel):
+    """The terms on which a routine may repeat a call unasked, and what has become of them."""
+
+    routine_id: int
+    revision: int
+    may_vary: tuple[str, ...]
+    lasts: timedelta
+    most_uses: int
+    votes: list[str] = []
+    """Those of the card's voters who chose to allow it for the routine."""
+    grant_id: int | None = None
+    until: datetime | None = None
+    is_use: bool = False
+    """Whether the card rests on the grant, and so was never put to anyone."""
+    use: int | None = None
+    """Which use that was, once the ledger has counted it."""
+    ended_because: str | None = None
+    ended_by: str | None = None
+
+
 class Approval(BaseModel):
     id: int = 0
     thread_id: str
@@ -91,6 +111,7 @@ class Approval(BaseModel):
     remind_at: datetime | None = None
     outcome: Outcome | None = None
     report: str | None = None
+    standing: Standing | None = None
 
     @property
     def channel(self) -> str:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bot.approvals.decisions import Refused
+from bot.approvals.standing import void_outdated
 from bot.database.rows import fetch_all
 from bot.delivery.roots import slack_thread
 from bot.notices.routine import Routine
@@ -63,12 +64,15 @@ class Routines:
                 conn, "channel = %s OR (owner = %s AND channel = ANY(%s))", channel, user, list(others)
             )
 
-    async def for_home(self, user: str, channels: set[str]) -> list[Routine]:
-        """A person's own routines, and the paused ones that they could adopt."""
+    async def for_home(self, user: str) -> list[Routine]:
+        """A person's own routines, then the paused ones that they could adopt."""
         async with self.pool.connection() as conn:
-            return await store.where(
-                conn, "channel = ANY(%s) AND (owner = %s OR pause_reason IS NOT NULL)", list(channels), user
-            )
+            found = await store.where(conn, "owner = %s OR pause_reason IS NOT NULL", user)
+        own = [routine for routine in found if routine.owner == user]
+        if own == found or not (await self.directory.person(user)).is_full_member:
+            return own
+        channels = await self.directory.channels_of(user)
+        return own + [routine for routine in found if routine.owner != user and routine.channel in channels]
 
     async def check(self, draft: Draft) -> Routine | None:
         """Raises `Refused` or `InvalidArguments`, or returns the routine that the draft would replace."""
@@ -97,6 +101,7 @@ class Routines:
                 saved = await fetch_all(conn, _SAME, values) or await fetch_all(conn, _INSERT, values)
             elif not (saved := await fetch_all(conn, _REPLACE, values)):
                 raise Refused(_GONE)
+        await void_outdated(self.pool)
         self.scheduler.channels_and_owners |= {draft.thread.channel, draft.owner}
         return int(saved[0]["id"])
 
@@ -136,6 +141,7 @@ class Routines:
                     [user, routine.id],
                 )
             await self._unpause(conn, routine)
+        await void_outdated(self.pool)
         return f"Routine {routine_id} is on again."
 
     async def remove(self, user: str, routine_id: int) -> str:

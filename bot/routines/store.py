@@ -2,6 +2,7 @@
 
 from typing import LiteralString
 
+from bot.approvals.standing import void_outdated
 from bot.database.rows import fetch_all
 from bot.database.threads import locked
 from bot.notices.routine import Routine
@@ -61,6 +62,7 @@ async def remove(pool: Pool, condition: LiteralString, *values: object) -> int:
     for thread_id in filter(None, (row["running_in"] for row in removed)):
         async with locked(pool, thread_id) as conn:
             await stop_everything(conn, thread_id)
+    await void_outdated(pool)
     return len(removed)
 
 

@@ -197,7 +197,9 @@ class Runner:
                 cards = await approvals.where(conn, "run_id = %s", run.id)
                 steps = await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS)
         is_full_member = bool(run.rights and run.rights.asker.is_full_member)
-        gate = Gate(self.config, self.directory, self.ledger, lease, run.id, run.requester, is_full_member)
+        gate = Gate(
+            self.config, self.directory, self.ledger, lease, run.id, run.requester, is_full_member, run.origin
+        )
         proposed_calls = {card.call_id for card in cards}
         return BotHooks(lease, run, gate, self.config.limits, proposed_calls, StepLog(lease, run, steps))
 

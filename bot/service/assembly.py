@@ -16,6 +16,7 @@ from bot.accounts.connections import open_connections
 from bot.approvals.deadlines import meet_deadlines
 from bot.approvals.decisions import Decisions
 from bot.approvals.ledger import Ledger
+from bot.approvals.standing import void_by_policy
 from bot.database.migrate import migrate
 from bot.database.pool import database, open_pool
 from bot.delivery.dispatcher import Dispatcher
@@ -27,6 +28,7 @@ from bot.interactions.accounts import AccountsOnHome
 from bot.interactions.agent_view import AgentView
 from bot.interactions.clicks import Clicks
 from bot.interactions.home import Home
+from bot.interactions.routine_buttons import RoutineButtons, routines_in_home
 from bot.interactions.shortcut import AskShortcut
 from bot.queue.activity import seldom_when_idle
 from bot.routines.clock import Clock
@@ -83,6 +85,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         intake_pool = await start(open_pool(url, size=_INTAKE_CONNECTIONS))
         delivery_pool = await start(open_pool(url, size=_DELIVERY_CONNECTIONS))
         queue_pool = await start(open_pool(url, size=_QUEUE_CONNECTIONS))
+        await void_by_policy(pool, config, identity.workspace)
         scheduler = Scheduler(pool, config, directory, identity.workspace, clock)
         routines = Routines(intake_pool, config, directory, scheduler)
         knowledge = KnowledgeIndex(pool, {name: source.path for name, source in config.knowledge.items()})
@@ -101,7 +104,9 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
         accounts = AccountsOnHome(connections)
-        home = Home(pool, config, client, identity, directory, [accounts.section])
+        home = Home(
+            pool, config, client, identity, directory, [accounts.section, partial(routines_in_home, routines)]
+        )
         bolt = build_app(
             client,
             reveal(settings.slack_signing_secret),
@@ -115,6 +120,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
                 AskShortcut(client, identity, controls).listen,
                 home.listen,
                 partial(accounts.listen, redraw=home.redraw),
+                RoutineButtons(client, routines, home.redraw).listen,
             ],
             on_failure=reader.suspects_a_gap.set,
         )

@@ -1,6 +1,7 @@
 """The approval card: who asked, what exactly would run, who may decide, and what became of it."""
 
 from bot.notices.approval import ALLOWANCE, Approval
+from bot.views import standing
 from bot.views.blocks import (
     Block,
     Button,
@@ -68,15 +69,21 @@ def _draw(approval: Approval, size: int, /) -> list[Block]:
     if approval.state == "pending":
         return blocks + _invitation(approval, is_cut)
     show_all = button("Show all", Button.SHOW_ALL, numbers(approval.id, 0))
-    return [*blocks, *_aftermath(approval), *([actions(show_all)] if is_cut else [])]
+    return [
+        *blocks,
+        *_aftermath(approval),
+        *standing.record(approval),
+        *([actions(show_all)] if is_cut else []),
+    ]
 
 
 def _headline(approval: Approval) -> str:
     by = f" by {mention(approval.decided_by)}" if approval.decided_by else ""
     votes = f"with {len(approval.votes)} of {approval.policy.quorum} approvals"
+    earlier = ", in advance" if approval.standing and approval.standing.is_use else ""
     headline = {
         "pending": "✋ *Approval needed*",
-        "approved": f"✅ *Approved* by {names(approval.votes, 'and')}",
+        "approved": f"✅ *Approved* by {names(approval.votes, 'and')}{earlier}",
         "rejected": f"🚫 *Rejected*{by}",
         "withdrawn": f"⏹️ *Withdrawn*{by}",
         "expired": f"⌛ *Expired* {votes if approval.votes else 'without approval'}",
@@ -90,9 +97,8 @@ def _wish(approval: Approval) -> str:
     if proposal.tool == ALLOWANCE:
         return f"Should I go on with the request from {asker}?"
     wants = "wants" if approval.state == "pending" else "wanted"
-    return (
-        f"{asker} asked, and *{escape(' › '.join(proposal.path))}* {wants} to run `{escape(proposal.tool)}`."
-    )
+    agent = f"*{escape(' › '.join(proposal.path))}*" if proposal.path else "the team"
+    return f"{asker} asked, and {agent} {wants} to run `{escape(proposal.tool)}`."
 
 
 def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
@@ -114,6 +120,10 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
         )
     value = numbers(approval.id, proposal.revision)
     buttons = [button("Approve", Button.APPROVE, value, style="primary")]
+    if approval.standing:
+        offer, allow = standing.offer(approval, approval.standing)
+        blocks.append(offer)
+        buttons.append(allow)
     if proposal.arguments and proposal.is_editable:
         buttons.append(button("Edit", Button.EDIT, value))
     buttons.append(button("Reject", Button.REJECT, value, style="danger"))

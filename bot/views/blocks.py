@@ -60,6 +60,8 @@ class Button(StrEnum):
     RESUME_ROUTINE = "resume_routine"
     ADOPT_ROUTINE = "adopt_routine"
     REMOVE_ROUTINE = "remove_routine"
+    ALLOW_ROUTINE = "allow_routine"
+    REVOKE_STANDING = "revoke_standing"
 
 
 def numbers(*values: int) -> str:

@@ -6,6 +6,7 @@ from bot.views.blocks import (
     Block,
     Button,
     Message,
+    View,
     actions,
     button,
     context,
@@ -13,8 +14,10 @@ from bot.views.blocks import (
     labelled,
     literal,
     mention,
+    modal,
     notification,
     numbers,
+    plain,
     reveal_hidden,
     section,
     when,
@@ -22,6 +25,8 @@ from bot.views.blocks import (
 from graph.text import shorten
 
 _TITLE_CHARS = 300
+# At three blocks each, this leaves half of Home to the other lists.
+_MOST_IN_HOME = 15
 
 
 def run_root(run: RoutineRun) -> Message:
@@ -50,9 +55,32 @@ def paused(notice: RoutinePaused | RoutineUnposted) -> Message:
     return {"text": notification(f"A routine is paused. {routine.pause_reason}"), "blocks": blocks}
 
 
-def home_entry(routine: Routine, schedule: str, viewer: str) -> list[Block]:
+def settled(outcome: str, by: str) -> Message:
+    """In place of the word of a pause, once someone has seen to it."""
+    return {"text": outcome, "blocks": [section(f"{outcome} {mention(by)} saw to it.")]}
+
+
+def refusal_modal(why: str) -> View:
+    return modal("Nothing has changed", [literal(why)])
+
+
+def home_section(routines: list[tuple[Routine, str]], viewer: str) -> list[Block]:
+    """Each routine comes with its schedule in words."""
+    blocks = [{"type": "header", "text": plain("Routines")}]
+    for routine, schedule in routines[:_MOST_IN_HOME]:
+        blocks += _home_entry(routine, schedule, viewer)
+    if not routines:
+        blocks.append(context("None yet. Ask me for one: “Every Monday at 9, post last week's numbers.”"))
+    elif (more := len(routines) - _MOST_IN_HOME) > 0:
+        blocks.append(context(f"And {more} more. Ask me to list your routines, or a channel's."))
+    return blocks
+
+
+def _home_entry(routine: Routine, schedule: str, viewer: str) -> list[Block]:
     state = f"Next {when(routine.next_at)}" if routine.next_at else "Running"
-    if routine.pause_reason:
+    if routine.is_wanted_now or routine.phase in ("working", "waiting"):
+        state = "Running now"
+    elif routine.pause_reason:
         state = f"*Paused.* {escape(routine.pause_reason)}"
     facts = [f"Routine {routine.id} {_place(routine)}", escape(schedule), state]
     if routine.last_outcome:
@@ -86,4 +114,5 @@ def _remove(routine: Routine) -> Block:
 
 
 def _button(label: str, action: Button, routine: Routine) -> Block:
-    return button(label, action, numbers(routine.id, routine.revision))
+    revision = [routine.revision] if action is Button.ADOPT_ROUTINE else []
+    return button(label, action, numbers(routine.id, *revision))

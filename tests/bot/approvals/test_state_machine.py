@@ -1,10 +1,11 @@
 """Any order of clicks, edits, expiries and restarts: no action runs without its quorum, and none runs twice.
 
-The machine drives the whole bot through Slack, and keeps its own tally of what ought to be sent.
+Each machine drives the whole bot through Slack, and keeps its own tally of what ought to be sent.
 """
 
 import asyncio
 import itertools
+import random
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from tests.support.model import delegate, use
+from tests.support.routines import SetClock, add_routine, at_rest, root, roots
 from tests.support.world import open_world
 
 QUORUM = 2
@@ -39,13 +42,17 @@ class Request:
         return self.state == "pending" and seen is self.revisions[-1]
 
 
+def policy_of(world):
+    ids = sorted(getattr(world, name).id for name in APPROVERS | {"guest"})
+    return f"[approvals.send_email]\napprovers = {ids}\nquorum = {QUORUM}\nallow_requester = false"
+
+
 def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_twice(database_url, tmp_path):
     with asyncio.Runner() as runner:
         run, outer, bot = runner.run, AsyncExitStack(), AsyncExitStack()
         world = run(outer.enter_async_context(open_world(database_url, tmp_path)))
         world.second_admin = world.slack.add_user("Sample Second Admin", admin=True)
-        ids = sorted(getattr(world, name).id for name in APPROVERS | {"guest"})
-        config = f"[approvals.send_email]\napprovers = {ids}\nquorum = {QUORUM}\nallow_requester = false"
+        config = policy_of(world)
         numbers, requests = itertools.count(), []
 
         class Approvals(RuleBasedStateMachine):
@@ -120,3 +127,109 @@ def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_t
     approved = [request for request in requests if request.state == "approved"]
     assert any(len(request.revisions) > 1 for request in approved), "no edited request was ever approved"
     assert {request.state for request in requests} >= {"approved", "rejected", "expired"}
+
+
+ALLOW = "Allow for this routine"
+ENDINGS = ["revoked", "edited", "lapsed", "tightened"]
+
+
+@dataclass
+class Permission:
+    address: str
+    card: object
+    uses_left: int = 2
+
+
+class Grants:
+    """A daily routine that emails. Its steps are slow, so seeded dice choose among those that can matter."""
+
+    def __init__(self, world, seed):
+        self.world, self.dice, self.clock, self.bot = world, random.Random(seed), SetClock(), AsyncExitStack()
+        self.permissions, self.expected, self.seen, self.email = [], [], set(), {"body": "Hi"}
+        self.endings = itertools.cycle(self.dice.sample(ENDINGS, len(ENDINGS)))
+        world.second_admin = world.slack.add_user("Sample Second Admin", admin=True)
+        world.model.script = self.script
+
+    def script(self, call):
+        if call.agent == "main":
+            return delegate("doc_agent", "Send it.", final=True)
+        return "Nothing to report." if call.results else use("send_email", **self.email)
+
+    def anyone(self):
+        return self.dice.choice([*sorted(APPROVERS), "guest", "bystander"])
+
+    async def restart(self, standing="2d"):
+        await self.bot.aclose()
+        config = f'{policy_of(self.world)}\nstanding = "{standing}"'
+        await self.bot.enter_async_context(self.world.bot(config, clock=self.clock))
+
+    async def next_day(self):
+        number = len(roots(self.world)) + 1
+        address = self.dice.choice(["usual@example.com"] * 5 + ["other@example.com"])
+        self.email.update(to=address, subject=f"Run {number}")
+        self.clock.advance(days=1)
+        card = await self.world.card(await root(self.world, number))
+        request = Request(address, card, [], self.email["subject"])
+        live = [each for each in self.permissions if each.address == address and each.uses_left]
+        assert ("Approval needed" in card.shown) == (not live)
+        if live:
+            live[0].uses_left -= 1
+            self.seen.add("used" if live[0].uses_left else "used up")
+        else:
+            await self.vote(request)
+        self.expected.append((address, request.subject))
+        await at_rest(self.world, self.clock)
+
+    async def vote(self, request):
+        world, allowing = self.world, set()
+        while len(request.votes) < QUORUM:
+            name, button = self.anyone(), self.dice.choice([ALLOW] * 6 + ["Approve", "Edit"])
+            if button != "Edit":
+                await world.slack.click(getattr(world, name), request.card, button)
+                if name in APPROVERS - request.requesters:
+                    request.votes.add(name)
+                    allowing |= {name} if button == ALLOW else set()
+            elif name in APPROVERS:
+                request.subject += f", edited by {name}"
+                await world.slack.click(getattr(world, name), request.card, "Edit")
+                await world.slack.submit(getattr(world, name), {"subject": request.subject})
+                await world.shows(request.card, request.subject)
+                self.seen |= {"votes cleared"} if allowing else set()
+                request.requesters, request.votes, allowing = {"member", name}, set(), set()
+        if len(allowing) == QUORUM:
+            self.permissions.append(Permission(request.address, request.card))
+        else:
+            self.seen.add("approved once")
+
+    async def perhaps_end_grants(self):
+        world, live = self.world, [each for each in self.permissions if each.uses_left]
+        if not live or self.dice.random() < 0.5:
+            return
+        match how := next(self.endings):
+            case "revoked":
+                name, live = None, live[:1]
+                while name not in APPROVERS:
+                    assert "revoked it" not in live[0].card.shown
+                    await world.slack.click(getattr(world, name := self.anyone()), live[0].card, "Revoke")
+            case "edited":
+                await world.query("UPDATE routines SET revision = revision + 1")
+            case "lapsed":
+                await world.query("UPDATE grants SET until = now()")
+            case "tightened":
+                await self.restart("1d")
+                await self.restart()
+        self.seen.add(how)
+        for permission in live:
+            permission.uses_left = 0
+
+
+async def test_a_routine_sends_unasked_only_what_a_quorum_allowed_and_nothing_has_ended(world):
+    machine = Grants(world, seed=2)
+    async with machine.bot:
+        await machine.restart()
+        await add_routine(world, "Email the numbers.", "0 12 * * *")
+        for _ in range(16):
+            await machine.perhaps_end_grants()
+            await machine.next_day()
+            assert [(email["To"], email["Subject"]) for email in world.mail.messages] == machine.expected
+    assert machine.seen == {"used", "used up", "approved once", "votes cleared", *ENDINGS}

@@ -109,3 +109,15 @@ async def test_failures_a_departed_owner_and_a_closed_channel_each_pause_a_routi
     assert "archived" in word.shown
     [word] = slack.messages(slack.dm(world.bystander))
     assert "not_in_channel" in word.shown
+
+
+async def test_a_routines_thread_waits_its_turn_behind_a_burst_and_a_persons_answer_does_not(world):
+    async with world.bot(clock=(clock := SetClock())):
+        await world.query("INSERT INTO routine_pace VALUES (%s, now() + '1 hour')", world.slack.team_id)
+        await add_routine(world, "report")
+        clock.advance(hours=1)
+        await eventually(lambda: world.query("SELECT id FROM runs WHERE state = 'done'"))
+        await world.answer(await world.ask("hello"))
+        assert not roots(world)
+        await world.query("UPDATE outbox SET due_at = now() WHERE key LIKE 'routine-%'")
+        await world.answer(await root(world))
