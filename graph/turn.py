@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 Arguments = dict[str, Any]
@@ -94,6 +95,21 @@ class Step:
     detail: str
     """The task, or the SQL or code that ran."""
     state: StepState
+    result: str = ""
+    """Once it has ended, as much of what came back as a record may hold."""
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    agent: str
+    model: str
+    """The one that answered, which may be the fallback."""
+    input_tokens: int
+    cached_tokens: int
+    """The part of the input that the provider read from its cache."""
+    output_tokens: int
+    cost: Decimal | None
+    """None if the model has no price."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +208,9 @@ class Reply:
 
 Ask = Callable[[Question], Awaitable[Reply | None]]
 """A host that has such an `ask` among its hooks can put questions. None means that no reply has come yet."""
+
+CountCall = Callable[[ModelCall], None]
+"""A host that has such a `count_call` among its hooks is told more of each call, just before `spent`."""
 
 Follow = Callable[[Callable[[], str] | None], None]
 """A host that has such a `follow` among its hooks can show the answer while it is being written.

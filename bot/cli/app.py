@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bot.cli.audit import audit
+from bot.cli.case import case
 from bot.cli.doctor import doctor
 from bot.cli.evaluate import evaluate
 from bot.cli.forget import forget
@@ -17,6 +18,8 @@ from bot.cli.ratings import ratings
 from bot.cli.routines import routines
 from bot.cli.serve import serve
 from bot.cli.team import team
+from bot.cli.trace import trace
+from bot.cli.usage import usage
 from graph.errors import SetupError
 from graph.text.secrets import redact
 
@@ -33,6 +36,9 @@ app.command("eval")(evaluate)
 app.command()(audit)
 app.command()(forget)
 app.command()(ratings)
+app.command()(case)
+app.command()(trace)
+app.command()(usage)
 app.add_typer(routines, name="routines")
 
 

@@ -17,11 +17,11 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
-_TIME_HELP = "A date or time such as 2026-03-01 (UTC), or an age such as 7d."
+TIME_HELP = "A date or time such as 2026-03-01 (UTC), or an age such as 7d."
 
 
 def audit(
-    since: Annotated[str | None, typer.Option(help=_TIME_HELP)] = None,
+    since: Annotated[str | None, typer.Option(help=TIME_HELP)] = None,
     until: Annotated[str | None, typer.Option(help="Up to, but not including, this.")] = None,
     channel: Annotated[str | None, typer.Option(help="A channel id.")] = None,
     user: Annotated[str | None, typer.Option(help="The id of whoever acted or asked.")] = None,
@@ -41,7 +41,7 @@ def audit(
 
     if event and event not in EVENTS:
         raise SetupError(f"--event {event} is not an event: choose from {', '.join(EVENTS)}.")
-    start, end = _moment("--since", since), _moment("--until", until)
+    start, end = parse_time("--since", since), parse_time("--until", until)
     spreadsheet = csv.writer(sys.stdout)
 
     async def export() -> None:
@@ -67,7 +67,7 @@ def audit(
     asyncio.run(export())
 
 
-def _moment(option: str, text: str | None) -> datetime | None:
+def parse_time(option: str, text: str | None) -> datetime | None:
     from graph.config.schema import parse_duration
 
     if text is None:
@@ -77,7 +77,7 @@ def _moment(option: str, text: str | None) -> datetime | None:
             datetime.now(UTC) - parse_duration(text) if text[-1:].islower() else datetime.fromisoformat(text)
         )
     except (ValueError, OverflowError):
-        raise SetupError(f"{option} {text} is not a time. {_TIME_HELP}") from None
+        raise SetupError(f"{option} {text} is not a time. {TIME_HELP}") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

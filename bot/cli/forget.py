@@ -1,12 +1,8 @@
-import re
 from typing import Annotated
 
 import typer
 
 from graph.errors import SetupError
-
-_LINK = re.compile(r"/archives/(?P<channel>[CGD]\w+)(?:/p(?P<seconds>\d+)(?P<micros>\d{6}))?/?(?:\?|$)")
-_IDS = re.compile(r"(?:[TE]\w+:)?(?P<channel>[CGD][A-Z0-9]+)(?::(?P<root>\d+\.\d+))?")
 
 
 def forget(
@@ -19,11 +15,12 @@ def forget(
     import asyncio
 
     from bot.database.stored_data import stored_data
+    from bot.receipts.links import parse_target
     from bot.routines.store import forget_routines
     from bot.runs import forgetting
     from bot.runtime.settings import load_settings
 
-    channel, root = _parse(target)
+    channel, root, _ = parse_target(target)
     settings = load_settings()
     if not yes:
         what = f"thread {root} in {channel}" if root else f"every thread and memory of {channel}"
@@ -45,16 +42,4 @@ def forget(
         )
     typer.echo(
         f"Erased {count} thread{'s' * (count != 1)}{'' if root else ' and the memories of ' + channel}."
-    )
-
-
-def _parse(target: str) -> tuple[str, str | None]:
-    if ids := _IDS.fullmatch(target):
-        return ids["channel"], ids["root"]
-    if link := _LINK.search(target):
-        if reply := re.search(r"[?&]thread_ts=(\d+\.\d+)", target):
-            return link["channel"], reply[1]
-        return link["channel"], link["seconds"] and f"{link['seconds']}.{link['micros']}"
-    raise SetupError(
-        f"{target} is not a thread or a channel: in Slack, choose Copy link on one and give that."
     )

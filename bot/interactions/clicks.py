@@ -1,5 +1,6 @@
 """Listeners for buttons and modals. None waits behind a thread's queue."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
@@ -12,11 +13,13 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from bot.approvals.decisions import Click, Decisions, Erased, Refused, Repeated
 from bot.approvals.questions import as_answer
 from bot.notices.approval import Approval
+from bot.receipts.records import receipt_of
 from bot.runs.controls import Controls
-from bot.runs.run import steps_of
+from bot.runs.run import load_run
 from bot.slack.client import SlackClient, SlackError
 from bot.views import approval_modals, long_text, messages, rating_modal
 from bot.views.blocks import Button, View, numbers_in
+from bot.views.receipt import people_in
 from graph.errors import InvalidArguments, ToolError
 
 log = logging.getLogger(__name__)
@@ -43,7 +46,7 @@ class Clicks:
             Button.SHOW_PRIVATELY: self._show_privately,
             Button.OPEN_LINK: self._open_link,
             Button.SHOW_ALL: self._show_arguments,
-            Button.DETAILS: self._show_steps,
+            Button.DETAILS: self._show_details,
             Button.STOP: self._stop,
             Button.RETRY: self._retry,
             Button.RATE: self._rate,
@@ -147,12 +150,18 @@ class Clicks:
     async def _show_arguments(self, body: Payload, approval_id: int, page: int) -> None:
         await self._open(body, long_text.arguments(await self.decisions.card(approval_id), page))
 
-    async def _show_steps(self, body: Payload, run_id: int, page: int) -> None:
+    async def _show_details(self, body: Payload, run_id: int, page: int) -> None:
         async with self.controls.pool.connection() as conn:
-            steps = await steps_of(conn, run_id)
-        if not steps:
-            raise Erased
-        await self._open(body, long_text.steps(run_id, steps, page))
+            if (run := await load_run(conn, run_id)) is None:
+                raise Erased
+            receipt = await receipt_of(conn, run)
+        with suppress(
+            TimeoutError
+        ):  # Slack gives three seconds to open a modal, and an id will do for a name.
+            async with asyncio.timeout(1):
+                unnamed = people_in(receipt) - set(receipt.names)
+                receipt.names.update(await self.controls.directory.names(unnamed))
+        await self._open(body, long_text.details(receipt, page))
 
     async def _stop(self, body: Payload, run_id: int) -> None:
         await self.controls.stop_run(run_id, body["user"]["id"])

@@ -14,12 +14,13 @@ from bot.runs.run import Run
 from bot.runs.scheduling import original_request, sequel_of
 from bot.runs.state import raise_token_limit
 from bot.runs.steps import StepLog
+from bot.runs.usage import add_call
 from bot.runtime.metrics import TOKENS
 from graph.config.schema import Limits
 from graph.errors import Halt
 from graph.text import storable
 from graph.thread.files import StoredFile
-from graph.turn import Action, Follow, Question, Reply, Settled, Steering, Step
+from graph.turn import Action, Follow, ModelCall, Question, Reply, Settled, Steering, Step
 
 
 class RequestGrew(Halt):
@@ -67,6 +68,9 @@ class BotHooks:
             async with self.lease.transaction() as conn:
                 await raise_token_limit(conn, self.run, self.run.tokens + self.limits.run_tokens)
             return "go"
+
+    def count_call(self, call: ModelCall) -> None:
+        add_call(self.run, call)
 
     async def spent(self, agent: str, input_tokens: int, output_tokens: int) -> None:
         TOKENS.labels(agent, "input").inc(input_tokens)

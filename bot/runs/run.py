@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.notices import Progress, RunState, StepRecord
+from bot.notices.receipt import Usage
 from bot.notices.routine import Origin
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
@@ -46,6 +47,10 @@ class Run(BaseModel):
     ended_at: datetime | None
     origin: Origin | None = None
     """Set if a routine or a watch made the request, so that nobody is present."""
+    configs: list[str] = []
+    """The fingerprint of each config under which it was worked on."""
+    usage: dict[tuple[str, str], Usage] = {}
+    """By agent and model, since the run was last taken up. It has a table of its own."""
     is_resumed: bool = False
     """Taken up again after a pause or an interruption. Not stored."""
     has_drafts: bool = False

@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import psycopg
 from langgraph.errors import GraphDrained
@@ -29,10 +29,12 @@ from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, steps_of
 from bot.runs.scheduling import has_work, next_run, still_due, take_sequel
 from bot.runs.state import set_state
 from bot.runs.steps import StepLog
+from bot.runs.usage import save_unfinished
 from bot.runtime.logs import current_run, current_thread
 from bot.runtime.metrics import RUN_SECONDS
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory
+from graph.config.fingerprint import fingerprint
 from graph.config.schema import Config
 from graph.errors import TurnFailed
 from graph.team import Team
@@ -57,6 +59,10 @@ class Runner:
     fairness: Fairness
     control: RunControl = field(default_factory=RunControl)
     at_work: dict[RunLease, asyncio.Task[None]] = field(default_factory=dict)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.config)
 
     async def work_through(self, thread_id: str) -> None:
         current_thread.set(thread_id)
@@ -108,6 +114,8 @@ class Runner:
                     return
 
     async def _until_replaced(self, lease: RunLease, run: Run) -> None:
+        if self._fingerprint not in run.configs:
+            run.configs.append(self._fingerprint)
         self.at_work[lease] = task = asyncio.create_task(self._see_through(lease, run))
         try:
             await task
@@ -118,6 +126,7 @@ class Runner:
                 raise
         finally:
             self.at_work.pop(lease, None)
+            await save_unfinished(self.pool, run)
 
     async def _see_through(self, lease: RunLease, run: Run) -> None:
         """The one place where failures become messages."""

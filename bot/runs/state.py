@@ -13,11 +13,21 @@ from bot.queue.jobs import wake
 from bot.runs.checkpoints import delete_checkpoints
 from bot.runs.run import CARD_DETAIL_CHARS, Run, steps_of
 from bot.runs.sessions import show_session
+from bot.runs.usage import SAVE_USAGE, usage_values
 from bot.runs.work_log import log_work
 from graph.thread.postgres import Connection
 
-SAVE_PROGRESS = "UPDATE runs SET tokens = %(tokens)s, attempts = %(attempts)s WHERE id = %(run_id)s"
+SAVE_PROGRESS = """
+    UPDATE runs SET tokens = %(tokens)s, attempts = %(attempts)s, configs = %(configs)s WHERE id = %(run_id)s
+"""
 """For the statement that records a step."""
+
+_SET_STATE = f"""
+    WITH used AS ({SAVE_USAGE})
+    UPDATE runs SET state = %(state)s, stopped_by = %(stopped_by)s, tokens = %(tokens)s, route = %(route)s,
+        configs = %(configs)s, ended_at = CASE WHEN NOT %(is_open)s THEN now() END
+    WHERE id = %(id)s RETURNING ended_at
+"""
 
 _WHY_CARDS_CLOSE = {
     "stopped": "The run was stopped.",
@@ -59,12 +69,7 @@ async def stop(conn: Connection, run: Run, by: str | None) -> None:
 async def set_state(conn: Connection, run: Run, state: RunState, *, stopped_by: str | None = None) -> None:
     """The run's cards follow in the same transaction, so none can say "working" after the end."""
     run.state, run.stopped_by = state, stopped_by
-    [row] = await fetch_all(
-        conn,
-        "UPDATE runs SET state = %s, stopped_by = %s, tokens = %s, route = %s,"
-        " ended_at = CASE WHEN NOT %s THEN now() END WHERE id = %s RETURNING ended_at",
-        [state, stopped_by, run.tokens, run.route, run.is_open, run.id],
-    )
+    [row] = await fetch_all(conn, _SET_STATE, dict(run) | usage_values(run) | {"is_open": run.is_open})
     run.ended_at = row["ended_at"]
     if steps := await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS):  # a direct reply has no card
         key, progress = run.card(steps)

@@ -9,6 +9,7 @@ from bot.delivery import outbox
 from bot.notices import StepRecord
 from bot.runs.run import CARD_DETAIL_CHARS, Run
 from bot.runs.state import SAVE_PROGRESS
+from bot.runs.usage import SAVE_USAGE, usage_values
 from graph.text import storable
 from graph.turn import Step
 
@@ -18,10 +19,10 @@ _RECORD = f"""
     WITH step AS (
         INSERT INTO steps
         VALUES (%(run_id)s, %(workspace)s, %(id)s, %(parent_id)s, %(kind)s, %(name)s, %(detail)s, %(state)s,
-                %(started_at)s, %(ended_at)s)
+                %(started_at)s, %(ended_at)s, %(result)s)
         ON CONFLICT (run_id, id) DO UPDATE SET state = excluded.state, ended_at = excluded.ended_at,
-            detail = CASE WHEN excluded.detail = '' THEN '' ELSE steps.detail END
-    ), run AS ({SAVE_PROGRESS}), card AS ({outbox.SHOW})
+            result = excluded.result, detail = CASE WHEN excluded.detail = '' THEN '' ELSE steps.detail END
+    ), run AS ({SAVE_PROGRESS}), used AS ({SAVE_USAGE}), card AS ({outbox.SHOW})
     SELECT assert_run_epoch(%(thread_id)s, %(run_id)s, %(epoch)s), EXISTS (
         SELECT FROM inbox WHERE author = %(asker)s AND state = 'waiting' AND thread_id = %(thread_id)s
     ) AS has_messages
@@ -53,6 +54,7 @@ class StepLog:
             values = dict(record) | outbox.row(run.thread_id, *run.card([*self._steps.values()]))
             values |= {"run_id": run.id, "tokens": run.tokens, "attempts": run.attempts}
             values |= {"workspace": run.thread.workspace, "epoch": self._lease.epoch, "asker": run.requester}
+            values |= {"result": storable(step.result), "configs": run.configs} | usage_values(run)
             with replaced_on_old_epoch():
                 async with self._lease.pool.connection() as conn:
                     [found] = await fetch_all(conn, _RECORD, values)

@@ -31,6 +31,7 @@ from bot.interactions.home import Home
 from bot.interactions.routine_buttons import RoutineButtons, routines_in_home
 from bot.interactions.shortcut import AskShortcut
 from bot.queue.activity import seldom_when_idle
+from bot.receipts.week import week_for_admins
 from bot.routines.clock import Clock
 from bot.routines.management import Routines
 from bot.routines.scheduler import IDLE_POLL_SECONDS, Scheduler
@@ -104,9 +105,8 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )
         accounts = AccountsOnHome(connections)
-        home = Home(
-            pool, config, client, identity, directory, [accounts.section, partial(routines_in_home, routines)]
-        )
+        sections = [partial(week_for_admins, pool, directory), partial(routines_in_home, routines)]
+        home = Home(pool, config, client, identity, directory, [accounts.section, *sections])
         bolt = build_app(
             client,
             reveal(settings.slack_signing_secret),

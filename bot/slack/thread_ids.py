@@ -31,10 +31,11 @@ class ThreadKey(NamedTuple):
     def id(self) -> str:
         return ":".join(self)
 
-    def link(self, workspace_url: str) -> str:
+    def link(self, workspace_url: str, reply: str | None = None) -> str:
+        """To the thread's first message, or to the reply that has this ts."""
         if self.has_named_root:
             return f"{workspace_url}archives/{self.channel}"
-        message = "p" + self.root.replace(".", "")
+        message = "p" + (reply or self.root).replace(".", "")
         return f"{workspace_url}archives/{self.channel}/{message}?thread_ts={self.root}&cid={self.channel}"
 
 

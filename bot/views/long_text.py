@@ -1,11 +1,11 @@
 """Modals that show, page by page, what was too long for a card."""
 
-from bot.notices import StepRecord
 from bot.notices.approval import Approval
+from bot.notices.receipt import Receipt
 from bot.views.blocks import Button, View, actions, button, context, labelled, modal, numbers, reveal_hidden
-from bot.views.card_parts import answer_fields, argument_fields, changes, label
-from bot.views.progress import in_tree_order
+from bot.views.card_parts import answer_fields, argument_fields, changes
 from bot.views.question_card import listed_options
+from bot.views.receipt import receipt_fields
 
 _PIECE_CHARS = 2800
 # Keeps a page under Slack's 250 kB for a view even when every character is escaped.
@@ -29,12 +29,8 @@ def arguments(approval: Approval, page: int) -> View:
     return _paged(f"Revision {proposal.revision} in full", fields, Button.SHOW_ALL, approval.id, page)
 
 
-def steps(run_id: int, records: list[StepRecord], page: int) -> View:
-    fields = [
-        (f"{'› ' * depth}{label(step.name)} ({step.state if step.ended_at else 'unfinished'})", step.detail)
-        for depth, step in in_tree_order(records)
-    ]
-    return _paged("Steps in full", fields, Button.DETAILS, run_id, page)
+def details(receipt: Receipt, page: int) -> View:
+    return _paged("Details", receipt_fields(receipt), Button.DETAILS, receipt.run_id, page)
 
 
 def _paged(title: str, fields: list[tuple[str, str]], action: Button, subject: int, page: int) -> View:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TypeVar
 
 from bot.notices import Progress, StepRecord
 from bot.views.blocks import (
@@ -19,6 +20,8 @@ from bot.views.blocks import (
     section,
 )
 from graph.text import shorten
+
+_Step = TypeVar("_Step", bound=StepRecord)
 
 _MOST_STEPS = 100
 _DETAIL_SIZES = (500, 200, 80, 30, 0)
@@ -43,14 +46,14 @@ def progress_card(progress: Progress, *, is_compact: bool = False) -> Message:
     return {"text": _state(progress), "blocks": blocks}
 
 
-def in_tree_order(steps: list[StepRecord]) -> Iterator[tuple[int, StepRecord]]:
+def in_tree_order(steps: list[_Step]) -> Iterator[tuple[int, _Step]]:
     """Each step with its depth, straight after the hand-over that it belongs to."""
     known = {step.id for step in steps}
-    children: dict[str | None, list[StepRecord]] = {}
+    children: dict[str | None, list[_Step]] = {}
     for step in steps:
         children.setdefault(step.parent_id if step.parent_id in known else None, []).append(step)
 
-    def below(parent: str | None, depth: int) -> Iterator[tuple[int, StepRecord]]:
+    def below(parent: str | None, depth: int) -> Iterator[tuple[int, _Step]]:
         for step in children.get(parent, ()):
             yield depth, step
             yield from below(step.id, depth + 1)
@@ -66,9 +69,8 @@ def _draw(progress: Progress, detail_size: int) -> list[Block]:
     buttons = []
     if progress.ended_at is None:
         buttons.append(button("Stop", Button.STOP, numbers(progress.run_id)))
-    if hidden or any(_is_cut(step, detail_size) for step in progress.steps):
-        buttons.append(button("Details", Button.DETAILS, numbers(progress.run_id, 0)))
-    return [*_sections([_headline(progress), *lines]), *([actions(*buttons)] if buttons else [])]
+    buttons.append(button("Details", Button.DETAILS, numbers(progress.run_id, 0)))
+    return [*_sections([_headline(progress), *lines]), actions(*buttons)]
 
 
 def _state(progress: Progress) -> str:
@@ -82,7 +84,7 @@ def _headline(progress: Progress) -> str:
     if progress.ended_at:
         count = len(progress.steps)
         headline += (
-            f" · {count} step{'s' * (count != 1)} · {_duration(progress.started_at, progress.ended_at)}"
+            f" · {count} step{'s' * (count != 1)} · {duration(progress.started_at, progress.ended_at)}"
         )
     return headline
 
@@ -96,7 +98,7 @@ def _line(progress: Progress, step: StepRecord, depth: int, detail_size: int) ->
     if state not in ("working", "done"):
         line += f" · {state}"
     if step.ended_at and step.kind != "message":
-        line += f" · {_duration(step.started_at, step.ended_at)}"
+        line += f" · {duration(step.started_at, step.ended_at)}"
     if not (detail_size and step.detail.strip()):
         return line
     if step.kind == "tool":
@@ -104,16 +106,12 @@ def _line(progress: Progress, step: StepRecord, depth: int, detail_size: int) ->
     return f"{line} · {_in_backticks(shorten(' '.join(step.detail.split()), min(detail_size, 200)))}"
 
 
-def _is_cut(step: StepRecord, detail_size: int) -> bool:
-    return len(step.detail) > (detail_size if step.kind == "tool" else min(detail_size, 200))
-
-
 def _in_backticks(text: str) -> str:
     """mrkdwn cannot escape a backtick, so one that would end the span gives way to a look-alike."""
     return escape(text).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
 
 
-def _duration(start: datetime, end: datetime) -> str:
+def duration(start: datetime, end: datetime) -> str:
     seconds = max((end - start).total_seconds(), 0)
     if seconds < 60:
         return f"{seconds:.1f} s"

@@ -16,6 +16,7 @@ from graph.config.roster import AgentRole, TeamRole
 from graph.errors import ToolError, TurnFailed
 from graph.models.chat import Model
 from graph.run.context import AgentContext, RunContext
+from graph.run.excerpts import excerpt
 from graph.run.keeping import links_only, may_keep
 from graph.run.transcript import Result, answering, conclusion
 from graph.text.framing import Quote, abridge, estimate_tokens
@@ -78,6 +79,7 @@ def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
             assert result is not None
             result = replace(result, may_keep=may_keep(agent, state["messages"]))
             shown = await _shown_to_supervisor(run, f"{member.name}-{step.id[-6:]}", result)
+            step = replace(step, result=excerpt(result.with_reasons(), may_keep=result.may_keep))
             await run.hooks.report(replace(step, state="failed" if result.caps else "done"))
         return {"messages": [answering(handover["call"], result, shown=shown)]}
 

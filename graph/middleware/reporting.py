@@ -7,6 +7,7 @@ from typing import cast
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
+from graph.config.roster import THREAD_TOOLS
 from graph.errors import ToolError
 from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool
@@ -14,6 +15,7 @@ from graph.run.arguments import without_stray_nulls
 from graph.run.asking import current_step
 from graph.run.citations import note_returned
 from graph.run.context import AgentContext, LimitReached
+from graph.run.excerpts import excerpt
 from graph.run.keeping import links_only, may_keep
 from graph.run.state import MemberState
 from graph.run.transcript import Result, answering, refusing, was_declined
@@ -32,12 +34,13 @@ class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             await run.hooks.report(step)
             try:
                 answer = cast(ToolMessage, await handler(request))
-            except ToolError:
-                await run.hooks.report(replace(step, state="failed"))
+            except ToolError as error:
+                await run.hooks.report(replace(step, state="failed", result=_recorded(request, str(error))))
                 raise
             except LimitReached as limit:
-                await run.hooks.report(replace(step, state="failed"))
+                await run.hooks.report(replace(step, state="failed", result=str(limit)))
                 return refusing(request.tool_call, str(limit), ends_task=True)
+            step = replace(step, result=_recorded(request, str(answer.text)))
             await run.hooks.report(replace(step, state="declined" if was_declined(answer) else "done"))
         if was_declined(answer):
             return answer
@@ -63,3 +66,10 @@ def step_of(request: ToolCallRequest) -> Step:
     if detail and not may_keep(agent, request.state["messages"]):
         detail = links_only(detail)
     return Step(own_id, agent.step_id, "tool", tool.name, clean(detail), "working")
+
+
+def _recorded(request: ToolCallRequest, result: str) -> str:
+    agent, tool = cast(AgentContext, request.runtime.context), cast(AgentTool, request.tool).tool
+    if tool.name in THREAD_TOOLS:  # A copy of the thread's own messages would outlast their deletion.
+        return ""
+    return excerpt(result, may_keep=may_keep(agent, request.state["messages"], result_of=tool))

@@ -66,7 +66,13 @@ class Model:
             logger.debug(reason)
             if not self._fallback:
                 raise TurnFailed(reason) from None
-        return await self._fallback.call(prompt, send, follow)
+        reply = await self._fallback.call(prompt, send, follow)
+        reply.response_metadata["by_fallback"] = True
+        return reply
+
+    def author_of(self, reply: AIMessage) -> ModelConfig:
+        is_fallback = reply.response_metadata.get("by_fallback")
+        return self._fallback.config if self._fallback and is_fallback else self.config
 
     async def _call_until_answered(self, prompt: Prompt, send: Send, follow: Follow | None) -> AIMessage:
         dialect = first_dialect = self._dialect

@@ -68,7 +68,7 @@ class AgentTool(BaseTool):
                 raise OutcomeUnknown(f"{tool.name} did not finish in time.") from None
             raise
         # The host's record of an approved call outlasts the run.
-        return result if tool.kept_for == "thread" else hold(agent.run, result)
+        return result if tool.kept_for in ("thread", "card") else hold(agent.run, result)
 
 
 @asynccontextmanager

@@ -22,7 +22,7 @@ from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
 from graph.tools.toolbox import Toolbox
-from graph.turn import Asker, Follow, RunHooks, Turn
+from graph.turn import Asker, CountCall, Follow, ModelCall, RunHooks, Turn
 
 
 class LimitReached(Exception):
@@ -68,6 +68,12 @@ class RunContext:
         return quote(
             "request", self.turn.request, by=f"{asker.name} (<@{asker.id}>)", at=self.background["now"]
         )
+
+    async def count(self, call: ModelCall) -> None:
+        count_call: CountCall | None = getattr(self.hooks, "count_call", None)
+        if count_call:
+            count_call(call)
+        await self.hooks.spent(call.agent, call.input_tokens, call.output_tokens)
 
     def check_time(self) -> None:
         if asyncio.get_running_loop().time() >= self.deadline:

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage
 
 from graph.errors import TurnFailed
 from graph.models.chat import Send, send_directly
+from graph.models.pricing import priced
 from graph.models.prompt import Prompt
 from graph.models.replies import correction_for, tokens_used
 from graph.run.context import AgentContext, LimitReached
@@ -39,7 +40,8 @@ async def call_model(
             raise LimitReached("the work reached its token allowance")
         async with run.in_time():
             reply = await agent.model.call(prompt, send, follow)
-        await run.hooks.spent(agent.name, *tokens_used(prompt, reply))
+        author = agent.model.author_of(reply)
+        await run.count(priced(agent.name, author.name, author.price, reply, tokens_used(prompt, reply)))
         if (correction := check(reply)) is None:
             return reply
         prompt = prompt.with_correction(correction)

@@ -69,5 +69,6 @@ class Tool:
     """Reaches the operator's own systems, so it is off where outsiders could use it."""
     is_offered: Callable[[Turn], bool] = lambda turn: True
     """Whether the tool is on for this channel and asker. Asked for the prompt, and again at each call."""
-    kept_for: Literal["thread", "run", "prompt"] = "thread"
-    """How long its results may be stored: with the thread, in the run's checkpoints, or not at all."""
+    kept_for: Literal["thread", "card", "run", "prompt"] = "thread"
+    """How long its results may be stored: with the thread, in the run's checkpoints, or not at all.
+    "card" is as "run", except that the card of an approved call shows the result."""

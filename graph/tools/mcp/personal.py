@@ -80,7 +80,7 @@ class PersonalServer:
         async def preview(arguments: Arguments, files: ThreadFiles) -> Preview:
             return Preview((f"This acts in {self.name} with the account of {owner.name}.",), is_personal=True)
 
-        return replace(tool, private=False, preview=preview)
+        return replace(tool, private=False, preview=preview, kept_for="card")
 
     async def _open(self, arguments: Arguments, desk: ToolContext) -> str:
         async def list_tools(connection: Connection) -> Listing:

@@ -28,6 +28,7 @@ async def test_a_channel_sees_results_only_after_their_owner_agrees_and_routines
         await agree(world, member, "This time")
         await sign_in(world, member, "member")
         assert "T-1" in (await world.answer(root)).shown
+        assert "T-1" not in str(await world.query("SELECT * FROM steps"))
         assert "Ticket ids start with T." in world.model.calls[-1].text
 
         await world.ask("mine", by=colleague, thread=root)

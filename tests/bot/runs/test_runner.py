@@ -121,7 +121,7 @@ async def test_stop_ends_a_run_on_another_replica_and_the_thread_stays_usable(wo
             await world.settled()
     assert progress.shown.startswith(f"*Stopped* by {world.colleague}")
     assert "cut short" in progress.shown
-    assert not progress.buttons
+    assert list(progress.buttons) == ["Details"]
     assert world.answers(root) == ["You said: hello"]
     assert not world.slack.ephemerals(world.colleague)
 
@@ -216,9 +216,10 @@ async def test_ratings_are_exported_as_cases_with_the_route(world):
         await world.slack.click(world.member, liked, "Good answer")
         await world.slack.click(world.member, disliked, "Bad answer")
     code, output = await world.command("ratings")
-    assert (code, json.loads(output)) == (
-        0,
-        {"request": "写一首诗", "route": ["doc_agent"], "good": 1, "bad": 0},
+    assert code == 0
+    assert (
+        json.loads(output).items()
+        >= {"request": "写一首诗", "route": ["doc_agent"], "good": 1, "bad": 0}.items()
     )
 
 

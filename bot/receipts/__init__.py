@@ -1,0 +1,1 @@
+"""Read back what runs did and what they cost."""
