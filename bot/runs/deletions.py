@@ -49,6 +49,6 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
 
 async def _erase_steps(conn: Connection, run_id: int) -> None:
     """Tasks and calls may quote the request. The progress card is drawn again without them."""
-    await conn.execute("UPDATE steps SET detail = '' WHERE run_id = %s", [run_id])
+    await conn.execute("UPDATE steps SET detail = '', result = '' WHERE run_id = %s", [run_id])
     if (steps := await steps_of(conn, run_id)) and (run := await load_run(conn, run_id)):
         await show(conn, run.thread_id, *run.card(steps))

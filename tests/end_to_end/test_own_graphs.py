@@ -134,8 +134,8 @@ async def test_parallel_interrupts_of_every_other_shape_get_their_cards(world, j
 
 
 async def test_a_rejection_a_stop_and_the_allowance_leave_an_agent_able_to_go_on(world, journal):
-    slack = world.slack
-    async with world.bot(whole_bot("refunds_call_by_call", NO_SERIES + "run_tokens = 500")):
+    slack, price = world.slack, '\n[model]\nname = "sample"\nprice = { input = 1, output = 1 }'
+    async with world.bot(whole_bot("refunds_call_by_call", NO_SERIES + "run_tokens = 500" + price)):
         root = await world.ask("refund A-1")
         assert "allowance of 500 tokens" in (await world.card(root)).shown
         await slack.click(world.member, await world.card(root), "Approve")
@@ -151,6 +151,11 @@ async def test_a_rejection_a_stop_and_the_allowance_leave_an_agent_able_to_go_on
         assert "queued" in (await world.post(root, "remark")).shown
         await world.ask("stop", thread=root)
         assert "written 3 times" in (await world.answer(root, 2)).shown
+    [used] = await world.query(
+        "SELECT model, sum(calls) AS calls, sum(cost) AS cost FROM usage GROUP BY model"
+    )
+    [runs] = await world.query("SELECT sum(tokens) AS tokens FROM runs")
+    assert used == {"model": "sample", "calls": len(world.model.calls), "cost": runs["tokens"] / 1_000_000}
     assert not journal()
     assert not world.model.refusals
 

@@ -19,13 +19,17 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphInterrupt
 
+from graph.models.pricing import price_named, priced
 from graph.run.context import AgentContext
+from graph.run.excerpts import excerpt
+from graph.run.keeping import links_only
 from graph.text.framing import clean
 from graph.tools.own.interrupts import as_text
 from graph.turn import Step, StepState
 
 # The loop of a prebuilt agent says nothing to people. Its tool calls do.
 _PLUMBING = ("model", "agent", "tools")
+_UNNAMED = "(unnamed)"
 
 
 class Observer(BaseCallbackHandler):
@@ -37,6 +41,7 @@ class Observer(BaseCallbackHandler):
         self._agent, self._hooks = agent, agent.run.hooks
         self._steps: dict[UUID | str, Step] = {}
         self._prompts: dict[UUID, list[BaseMessage]] = {}
+        self._models: dict[UUID, str] = {}
         self._news: deque[Callable[[], Awaitable[None]]] = deque()
 
     async def catch_up(self) -> None:
@@ -61,7 +66,7 @@ class Observer(BaseCallbackHandler):
         self._begin(run_id, place, serialized["name"], as_text(more.get("inputs") or ""))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **more: Any) -> None:
-        self._end(run_id, "done")
+        self._end(run_id, "done", str(output.text) if isinstance(output, BaseMessage) else str(output))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         self._end(run_id, "waiting" if isinstance(error, GraphInterrupt) else "failed")
@@ -70,16 +75,18 @@ class Observer(BaseCallbackHandler):
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
         self._prompts[run_id] = messages[0]
+        self._models[run_id] = str((more.get("metadata") or {}).get("ls_model_name") or _UNNAMED)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
-        prompt = self._prompts.pop(run_id, [])
+        prompt, model = self._prompts.pop(run_id, []), self._models.pop(run_id, _UNNAMED)
+        agent, price = self._agent, price_named(self._agent.run.config, self._agent.model.config, model)
         for first, *_ in filter(None, response.generations):
             reply = first.message if isinstance(first, ChatGeneration) else AIMessage(first.text)
             if isinstance(reply, AIMessage) and (usage := reply.usage_metadata):
                 tokens = usage["input_tokens"], usage["output_tokens"]
             else:
                 tokens = count_tokens_approximately(prompt), count_tokens_approximately([reply])
-            self._news.append(partial(self._hooks.spent, self._agent.name, *tokens))
+            self._news.append(partial(agent.run.count, priced(agent.name, model, price, reply, tokens)))
 
     def on_cut_short(self) -> None:
         for key, step in list(self._steps.items()):
@@ -87,14 +94,17 @@ class Observer(BaseCallbackHandler):
                 self._end(key, "failed")
 
     def _begin(self, key: UUID | str, place: str, name: str, detail: str) -> None:
+        if detail and not self._agent.may_keep:
+            detail = links_only(detail)
         digest = hashlib.sha256(ascii((self._agent.step_id, place, name)).encode()).hexdigest()
         self._report(
             key, Step(f"call_{digest[:24]}", self._agent.step_id, "tool", name, clean(detail), "working")
         )
 
-    def _end(self, key: UUID | str, state: StepState) -> None:
+    def _end(self, key: UUID | str, state: StepState, result: str = "") -> None:
         if key in self._steps:
-            self._report(key, replace(self._steps[key], state=state))
+            kept = result and excerpt(result, may_keep=self._agent.may_keep)
+            self._report(key, replace(self._steps[key], state=state, result=kept))
 
     def _report(self, key: UUID | str, step: Step) -> None:
         self._steps[key] = step
