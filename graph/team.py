@@ -77,7 +77,7 @@ class Team:
         """Begin a turn, or go on with it from its checkpoint. Raises `TurnFailed` if a model fails."""
         current_person.set(turn.asker.id)
         role = self._role(turn.channel)
-        root, files = self.roots[role.name], ThreadFiles(self._pool, turn.thread_id)
+        root, files = self.roots[role.name], ThreadFiles(self._pool, turn.thread_id, turn.private_tools)
         notes, memories = ThreadNotes(self._pool, turn.thread_id), Memories(self._store, turn)
         links = ThreadLinks(self._pool, turn.thread_id)
         run = RunContext(turn, host, self._config, self._toolbox, files, notes, memories, links)

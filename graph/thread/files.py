@@ -19,6 +19,10 @@ MAX_FILE_BYTES = 100 * 1024 * 1024
 # Moving a large file as one value would stall the event loop, and with it every other thread.
 _CHUNK_BYTES = 1024 * 1024
 _COLUMNS = "id, name, size, sha256"
+_ALL = f"""
+    SELECT {_COLUMNS} FROM files LEFT JOIN saved_results USING (thread_id, name)
+    WHERE thread_id = %s AND (%s OR columns IS NULL) ORDER BY id
+"""
 _STARTS = """
     SELECT f.id, f.name, f.size, f.sha256, substring(c.content FOR %s) AS content,
            starts_with(f.source, f.sha256) AS is_ours
@@ -40,10 +44,12 @@ class FileStart:
 class ThreadFiles:
     pool: Pool
     thread_id: str
+    shows_saved: bool = True
+    """False where databases are off, since rows saved from one were never posted in the thread."""
 
     @property
     def queries(self) -> QueryLog:
-        return QueryLog(self.pool, self.thread_id)
+        return QueryLog(self.pool, self.thread_id, self.shows_saved)
 
     async def add(self, name: str, content: bytes, *, source: str | None = None) -> StoredFile:
         """Store a file. The same `source` again, or with none the same name and content, adds nothing."""
@@ -86,9 +92,7 @@ class ThreadFiles:
     async def all(self) -> list[StoredFile]:
         """Oldest first."""
         async with self.pool.connection() as conn:
-            cursor = await conn.execute(
-                f"SELECT {_COLUMNS} FROM files WHERE thread_id = %s ORDER BY id", [self.thread_id]
-            )
+            cursor = await conn.execute(_ALL, [self.thread_id, self.shows_saved])
             return [StoredFile(**row) for row in await cursor.fetchall()]
 
     async def starts(self, size: int) -> list[FileStart]:

@@ -14,7 +14,10 @@ _RESULT_CHARACTERS = 1_500
 _LATEST = """
     SELECT database, sql, result FROM queries
     WHERE id IN (
-        SELECT max(id) FROM queries WHERE thread_id = ANY(conversation_of(%s)) AND (database <> '') = %s
+        SELECT max(id) FROM queries
+        WHERE thread_id = ANY(conversation_of(%s)) AND (database <> '') = %s AND (%s OR NOT EXISTS (
+            SELECT FROM files JOIN saved_results USING (thread_id, name) WHERE files.id = ANY(file_ids)
+        ))
         GROUP BY database, sql
     )
     ORDER BY id DESC LIMIT %s
@@ -25,6 +28,7 @@ _LATEST = """
 class QueryLog:
     pool: Pool
     thread_id: str
+    shows_saved: bool = True
 
     async def record(
         self, sql: str, result: str, *, database: str = "", file_ids: Collection[int] = ()
@@ -78,5 +82,5 @@ class QueryLog:
     async def _latest(self, of_databases: bool) -> list[dict[str, str]]:
         """Newest first."""
         async with self.pool.connection() as conn:
-            cursor = await conn.execute(_LATEST, [self.thread_id, of_databases, SHOWN_QUERIES])
-            return await cursor.fetchall()
+            values = [self.thread_id, of_databases, self.shows_saved, SHOWN_QUERIES]
+            return await (await conn.execute(_LATEST, values)).fetchall()

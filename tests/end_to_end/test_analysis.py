@@ -43,6 +43,29 @@ def shop(postgres_url, monkeypatch):
         server.execute("DROP ROLE analyst")
 
 
+async def test_a_guest_in_the_thread_gets_neither_saved_rows_nor_the_queries_on_them(world, shop):
+    steps = [use("query_database", sql=SALES, save_as="sales"), use("run_sql", sql="FROM sales")]
+
+    def script(call):
+        if call.agent == "main":
+            return delegate("data_agent", "Look.", final=True)
+        return steps[len(call.used)] if len(call.used) < len(steps) else "Looked."
+
+    world.model.script = script
+    async with world.bot('[databases.shop]\nurl_env = "SHOP_URL"'):
+        root = await world.ask("sales by region?")
+        await world.answer(root)
+        del steps[0]
+        await world.ask("show me", by=world.guest, thread=root)
+        await world.answer(root, 2)
+        for_guest = world.model.calls[-1]
+        await world.ask("show me", thread=root)
+        await world.answer(root, 3)
+    assert "no tables" in for_guest.results[0]
+    assert "120.5" not in for_guest.prompt + for_guest.text
+    assert "120.5" in world.model.calls[-1].results[0]
+
+
 async def test_one_thread_goes_from_a_database_to_an_emailed_workbook(world, shop):
     if "pandas" not in sandbox_in_force().abilities:
         pytest.skip("this machine's sandbox has no pandas")

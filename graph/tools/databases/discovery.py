@@ -24,7 +24,10 @@ _COUNTED_ROWS = 500_000
 _COUNTED_COLUMNS = 40
 _SECONDS_FOR_A_TABLE = 2
 _SECONDS_FOR_ALL = 5
-_SENSITIVE = re.compile("passw|pwd|secret|token|hash|salt|(api|private|access)_?key|mail|phone|ssn|iban")
+# Their values are either not for the model, or say nothing.
+_UNLISTED = re.compile(
+    r"passw|pwd|secret|token|hash|salt|(api|private|access)_?key|mail(?!ing)|phone|ssn|iban|(\b|_)id\b"
+)
 
 
 @dataclass
@@ -102,7 +105,7 @@ class Discovery:
                 relation.parts.append(shorten(f"{column or ''} {definition}".strip(), 600))
             if comment:
                 relation.comments[column or ""] = shorten(" ".join(comment.split()), 600 if column else 2_000)
-            if is_countable and not _SENSITIVE.search(column.lower()):
+            if is_countable and not _UNLISTED.search(column.lower()):
                 relation.countable.append(column)
         return list(relations.values())
 

@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pymysql
-from pymysql.constants import CR, ER
+from pymysql.constants import CR, ER, FIELD_TYPE
+from pymysql.converters import conversions
 from pymysql.cursors import SSCursor
 
 from graph.errors import InvalidArguments, ToolError
@@ -24,7 +25,7 @@ _POWERFUL = re.compile(r"GRANT .*\b(ALL PRIVILEGES|SUPER|FILE|SYSTEM_VARIABLES_A
 _TIMED_OUT = (3024, 1969)  # In MySQL, and in MariaDB.
 _COLUMNS = """
     SELECT table_name, column_name, column_type, column_comment,
-           data_type IN ('char', 'varchar', 'text', 'enum', 'tinyint')
+           data_type IN ('char', 'varchar', 'text', 'enum', 'tinyint', 'smallint', 'int')
     FROM information_schema.columns WHERE table_schema = database() ORDER BY table_name, ordinal_position
 """
 _KEYS_AND_COMMENTS = """
@@ -112,6 +113,8 @@ class Mysql(Database):
                 database=unquote(url.path[1:]),
                 connect_timeout=CONNECT_SECONDS,
                 read_timeout=round(seconds) + 10,
+                # Python would write -01:00 as "-1 day, 23:00".
+                conv=conversions | {FIELD_TYPE.TIME: str},
                 **options,
             )
         except (pymysql.Error, OSError, ValueError) as error:

@@ -27,7 +27,9 @@ _ROWS_ON_A_CARD = 3
 _DUCKDB_TYPES = dict.fromkeys(("int2", "int4", "int8"), "BIGINT") | dict.fromkeys(
     ("float4", "float8", "numeric"), "DOUBLE"
 )
-_DUCKDB_TYPES |= {name: name.upper() for name in ("bool", "date", "timestamp", "timestamptz")}
+_DUCKDB_TYPES |= {name: name.upper() for name in ("bool", "date", "timestamp")}
+# Times stay on the database's clock. In UTC, the start of June in Tokyo would be charted as May.
+_DUCKDB_TYPES["timestamptz"] = "TIMESTAMP"
 _BEGIN = """
     SELECT set_config('statement_timeout', %(limit)s, true),
            set_config('idle_in_transaction_session_timeout', '60s', true),
@@ -71,7 +73,7 @@ _CATALOG = """
            ), ''),
            concat_ws(' ', col_description(attrelid, attnum), CASE
                WHEN typtype IN ('e', 'd') THEN obj_description(atttypid, 'pg_type') END),
-           typcategory IN ('S', 'E', 'B') OR typname = 'int2', attnum
+           typcategory IN ('S', 'E', 'B') OR typname IN ('int2', 'int4'), attnum
     FROM readable JOIN pg_catalog.pg_type ON pg_type.oid = atttypid
     UNION ALL
     SELECT conrelid::regclass::text, NULL, pg_get_constraintdef(oid, true), NULL, false, NULL

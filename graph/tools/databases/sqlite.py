@@ -14,8 +14,7 @@ from graph.tools.databases.database import CONNECT_SECONDS, STATEMENT_SECONDS, D
 from graph.tools.databases.rows import Rows
 from graph.tools.tables.names import identifier
 
-# Opening the file read-only still lets ATTACH and VACUUM INTO through.
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")+)["]""")
 _MAX_VALUE_BYTES = 2_000_000
 _TABLES = "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite_%'"
 _KEYS = """
@@ -39,10 +38,9 @@ class Sqlite(Database):
 
     def _select(self, sql: str, rows: Rows, seconds: float) -> None:
         with self._connection(seconds) as conn:
-            conn.set_authorizer(
-                lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-            )
-            cursor = conn.execute(sql)
+            conn.execute("PRAGMA query_only = true")
+            conn.set_authorizer(_authorize)
+            cursor = conn.execute(_QUOTED.sub(_as_name, sql))
             rows.start([column[0] for column in cursor.description])
             all(map(rows.add, cursor))
 
@@ -54,8 +52,8 @@ class Sqlite(Database):
                 except sqlite3.OperationalError:
                     continue  # A view of a table that is gone, or one that needs an extension.
                 for column, kind in columns:
-                    is_text = bool(re.search("^$|char|text|bool", kind, re.IGNORECASE))
-                    yield identifier(table), identifier(column), kind, None, is_text
+                    is_countable = bool(re.search("^$|char|text|bool|int", kind, re.IGNORECASE))
+                    yield identifier(table), identifier(column), kind, None, is_countable
                 for (key,) in conn.execute(_KEYS, {"table": table}):
                     yield identifier(table), None, key, None, False
                 # SQLite keeps comments only as part of the statement that made the table.
@@ -78,3 +76,14 @@ class Sqlite(Database):
             if cause in ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_BUSY", "SQLITE_CORRUPT"):
                 raise ToolError(f"The database {self.name} cannot be read: {error}.") from None
             raise InvalidArguments({"sql": str(error)}) from None
+
+
+def _authorize(action: int, _name: str | None, value: str | None, *_: object) -> int:
+    """A read-only connection still lets ATTACH, VACUUM INTO and changes of settings through."""
+    is_refused = action == sqlite3.SQLITE_ATTACH or (action == sqlite3.SQLITE_PRAGMA and value is not None)
+    return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
+
+
+def _as_name(quoted: re.Match[str]) -> str:
+    """SQLite takes a misspelt "name" for text, whose sum is 0. In backticks it is an error."""
+    return "`" + quoted[1].replace('""', '"').replace("`", "``") + "`" if quoted[1] else quoted[0]

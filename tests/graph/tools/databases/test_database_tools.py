@@ -210,7 +210,7 @@ async def test_a_saved_result_is_a_whole_and_exact_table_of_the_thread(files, qu
     )
     assert result.endswith('| 3000 | Total | 007 |  | NULL | 1.10 | a,"b" | 2026-01-02 | true | 3000 | 7 |')
     brief = await run_sql.brief(desk)
-    assert '"fee" DECIMAL(20,2), "odd" VARCHAR, "day" DATE, "at" TIMESTAMP WITH TIME ZONE' in brief
+    assert '"fee" DECIMAL(20,2), "odd" VARCHAR, "day" DATE, "at" TIMESTAMP,' in brief
     assert "generate_series" not in brief
     assert (desk.told, desk.uploaded) == ({}, [])
 
@@ -221,6 +221,13 @@ async def test_a_saved_result_is_a_whole_and_exact_table_of_the_thread(files, qu
     with pytest.raises(ToolError, match="Nothing was saved"):
         await query("SELECT repeat('x', 200000)", save_as="big_result")
     assert await files.read(await files.named("big_result.csv")) == b'"n"\n\n"5"\n\n'
+
+
+async def test_a_saved_month_stays_that_month_in_any_time_zone(query, files, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGTZ", "<+09>-9")
+    await query("SELECT date_trunc('month', timestamptz '2026-06-15') AS start", save_as="months")
+    [run_sql, *_] = table_tools(Environment(tmp_path))
+    assert "| 6 |" in await run_sql.run({"sql": "SELECT month(start) FROM months"}, recording_desk(files))
 
 
 async def test_a_query_gives_a_bounded_table_in_its_own_order(query):

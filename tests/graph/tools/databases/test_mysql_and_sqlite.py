@@ -14,6 +14,7 @@ from graph.errors import InvalidArguments, SetupError, ToolError
 from graph.tools.databases import database_tools
 from graph.tools.databases.connecting import database_at
 from graph.tools.databases.rows import Rows
+from graph.tools.databases.sqlite import Sqlite
 from graph.tools.tables import table_tools
 from tests.support.desk import recording_desk
 
@@ -87,7 +88,13 @@ def query_tool(**settings):
 async def test_it_is_described_queried_and_saved_as_postgres_is(url, files, tmp_path):
     tool, desk = query_tool(), recording_desk(files)
     brief = await tool.brief(desk)
-    for fact in ("In cents.", "PRIMARY KEY (id)", "REFERENCES customers(id)", "'EMEA' (2), '北京' (1)"):
+    for fact in (
+        "In cents.",
+        "PRIMARY KEY (id)",
+        "REFERENCES customers(id)",
+        "'EMEA' (2), '北京' (1)",
+        "'150' (1)",
+    ):
         assert fact in brief
     sql = "SELECT `group`, cents / 100.0 AS amount, day FROM orders JOIN customers ON id = customer;"
     assert "| EMEA | 1.5" in await tool.run({"sql": sql, "save_as": "sales"}, desk)
@@ -105,6 +112,8 @@ async def test_it_can_only_be_read_and_not_for_long(url, tmp_path):
         "DELETE FROM orders",
         "SELECT 1; DELETE FROM orders",
         "SELECT wipe()",
+        "CREATE TEMPORARY TABLE copy AS SELECT 1",
+        "PRAGMA query_only = false",
         f"ATTACH '{tmp_path}/new.db' AS new",
         f"VACUUM INTO '{tmp_path}/new.db'",
         f"SELECT 1 INTO OUTFILE '{tmp_path}/new.db'",
@@ -116,6 +125,22 @@ async def test_it_can_only_be_read_and_not_for_long(url, tmp_path):
     assert not (tmp_path / "new.db").exists()
     with pytest.raises(ToolError, match=r"limit of 0\.2 seconds"):
         await database.select(MANY.format("sum(a.i + b.i + c.i + d.i)"), Rows(), 0.2)
+
+
+async def test_sqlite_reads_json_and_full_text_and_takes_no_misspelt_name_for_text(sqlite_url, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as conn:
+        conn.executescript("CREATE VIRTUAL TABLE notes USING fts5(x); INSERT INTO notes VALUES ('so late')")
+    database = Sqlite("shop", sqlite_url)
+    await database.select("""SELECT "x", value FROM notes('late'), json_each('["a"]')""", rows := Rows())
+    assert rows.first == [["so late", "a"]]
+    with pytest.raises(InvalidArguments, match="no such column: cent"):
+        await database.select('SELECT sum("cent") FROM orders', Rows())
+
+
+async def test_mysql_gives_a_time_as_it_writes_it(mysql_url, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", mysql_url)
+    await database_at("shop", "SHOP_URL").select("SELECT timediff('09:00', '10:00')", rows := Rows())
+    assert rows.first == [["-01:00:00"]]
 
 
 async def test_a_database_that_cannot_be_used_says_why(mysql_url, tmp_path, monkeypatch):
