@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.utils.json import parse_json_markdown
 
 from graph.config.roster import Role
 from graph.models.prompt import Prompt
-from graph.models.replies import answer_text
+from graph.models.replies import answer_text, is_cut_off
 from graph.prompts import prompt
 from graph.run.context import AgentContext
 from graph.run.model_calls import call_model
@@ -21,7 +23,6 @@ from graph.turn import Arguments
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _ATTEMPT = re.compile(r"""\{\s*["']?(next|task)["']?\s*:|\A[\s`]*(json\s*)?\{(?!\{)""")
-_OPEN_ANSWER = re.compile(r'\{\s*"answer"\s*:\s*"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+)\\?\w{0,4}\Z')
 _FINISHED = {"", "finish", "end", "__end__", "done", "none", "null", "answer"}
 _FENCE_ONLY = re.compile(r"[\s`]*(json[\s`]*)?")
 _DECISION_KEYS = {"next", "task", "final", "answer", "reason", "reasoning", "thought"}
@@ -41,14 +42,14 @@ async def decide(
 ) -> tuple[AIMessage, Decision]:
     def check(reply: AIMessage) -> str | None:
         try:
-            if read_decision(answer_text(reply), choices) or (exchanges(transcript) and answer_text(reply)):
+            if _read_reply(reply, choices) or (exchanges(transcript) and answer_text(reply)):
                 return None
         except Unusable as problem:
             return str(problem)
         return 'That was no answer. Hand the work over, or reply with {"answer": "..."}.'
 
     reply = await call_model(agent, Prompt(**opening, exchange=_as_plain_messages(transcript)), check=check)
-    return reply, read_decision(answer_text(reply), choices)
+    return reply, _read_reply(reply, choices)
 
 
 def task_arguments(tools: Sequence[Tool]) -> dict[str, str]:
@@ -80,8 +81,6 @@ def read_decision(text: str, choices: Mapping[str, str]) -> Decision:
     advice = f'Reply with {{"next": "...", "task": "..."}}, where next is one of {", ".join(choices)}, '
     advice += 'or with {"answer": "..."}.'
     if (decision := _find_decision(text, choices)) is None:
-        if cut_off := _OPEN_ANSWER.search(text):
-            return clean(json.loads(f'"{cut_off[1]}"', strict=False))
         if _ATTEMPT.search(text):
             raise Unusable(f"Your reply was not valid. {advice}")
         return text
@@ -95,6 +94,17 @@ def read_decision(text: str, choices: Mapping[str, str]) -> Decision:
     if _wanted(decision) in _FINISHED:
         return ""
     raise Unusable(f"There is no such member. {advice}")
+
+
+def _read_reply(reply: AIMessage, choices: Mapping[str, str]) -> Decision:
+    text = answer_text(reply)
+    if is_cut_off(reply) and text.startswith(("{", "```")):
+        # An answer that reached the output limit is shown as far as it got, as any other model's is.
+        with suppress(ValueError, RecursionError):
+            match parse_json_markdown(text):
+                case {"answer": str(answer)} if answer:
+                    return clean(answer)
+    return read_decision(text, choices)
 
 
 def _as_plain_messages(transcript: Transcript) -> list[BaseMessage]:

@@ -1,4 +1,4 @@
-"""Choose a file's reader by its content, since names are often wrong or missing. This runs in a worker."""
+"""Choose a file's reader by its type, or by its name if the type is unclear. It runs in a worker."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,19 +13,18 @@ from graph.tools.documents.document import PICTURE, Document, describe_gap, pagi
 from graph.tools.documents.docx_reader import read_docx
 from graph.tools.documents.pdf import read_pdf
 from graph.tools.documents.slides import read_pptx
-from graph.tools.documents.web_pages import html_as_markdown, looks_like_html
+from graph.tools.documents.web_pages import html_as_markdown
 from graph.tools.files.archives import unpack
 from graph.tools.files.decoding import decode
 from graph.tools.files.images import IMAGE_TYPES
-from graph.tools.files.types import file_type
+from graph.tools.files.types import file_type, is_encrypted_office_file, is_web_page
 
 _READABLE = "I can read PDF, Word, PowerPoint, OpenDocument, RTF, HTML, emails, text, code and ZIPs of them."
 _READERS = {"pdf": read_pdf, "docx": read_docx, "pptx": read_pptx}
+_WORD_VARIANTS = {"docm": "docx", "dotx": "docx"}
 _CONVERTED = ("doc", "ppt", "odt", "odp", "rtf", "epub")
 _TABLES = ("xlsx", "xlsm", "xls", "ods", "parquet", "sqlite")
 _ARCHIVES = ("zip", "gz", "tar")
-# These may begin with a tag, and are still to be read as they are written.
-_SOURCES = ("md", "markdown", "txt", "xml", "vue", "svelte", "jsx", "tsx", "php", "erb", "jinja", "j2", "hbs")
 _MAX_NESTING = 2
 _SCRIPTED_PAGE_CHARS = 200
 _ENCRYPTED = "is encrypted. Share a copy that opens without a password."
@@ -53,11 +52,11 @@ def _read(content: bytes, name: str, depth: int = 0) -> Document:
 
 def _read_by_type(content: bytes, name: str, depth: int) -> Document:
     suffix, kind = PurePosixPath(name).suffix.lower().lstrip("."), file_type(content)
-    if kind in (None, "zip", "docx", "pptx", "xlsx"):
-        # The first bytes show only the container of an Office file. Its list of parts says what it is.
-        kind = anydoc.format_from_bytes(content) or (kind and "zip")
-    if kind == "zip" and suffix in ("docx", "pptx", *_TABLES):
-        kind = suffix  # It is a damaged one of those, and no archive.
+    # The first bytes may show only an Office file's container, and the old ones are much alike.
+    if kind == "zip" and suffix in (*_READERS, *_WORD_VARIANTS, *_CONVERTED, *_TABLES):
+        kind = _WORD_VARIANTS.get(suffix, suffix)
+    elif kind in ("xls", "ppt") and suffix in ("doc", "ppt"):
+        kind = suffix
     if kind in _READERS:
         return _READERS[kind](content, name)
     if kind in _CONVERTED:
@@ -68,18 +67,20 @@ def _read_by_type(content: bytes, name: str, depth: int) -> Document:
         members = email_members(content) if suffix == "eml" and not kind else unpack(content, name)
         return read_members(name, members, partial(_read, depth=depth + 1))
     decoded = decode(content)
+    if decoded.is_binary and suffix in ("doc", "ppt"):
+        return _convert(content, name)
+    if suffix == "pdf" and not kind and not is_web_page(decoded.text):
+        return read_pdf(content, name)  # Stray bytes may come before its header.
     if decoded.is_binary or kind in _TABLES:
         raise ToolError(f"{name} {_why_unreadable(content, kind, suffix)}")
     text = decoded.text.replace("\r\n", "\n").replace("\r", "\n")
     guess = f"{name}: {decoded.warning}" if decoded.warning else ""
     if suffix in _READERS:
         raise ToolError(
-            f"{name} {_WEB_PAGE if looks_like_html(text) else _why_unreadable(content, kind, suffix)}"
+            f"{name} {_WEB_PAGE if is_web_page(text) else _why_unreadable(content, kind, suffix)}"
         )
     # In an archive, HTML is a project's source.
-    if not depth and (
-        suffix in ("html", "htm", "xhtml") or (suffix not in _SOURCES and looks_like_html(text))
-    ):
+    if not depth and suffix in ("html", "htm", "xhtml"):
         return _read_html(text, name, guess)
     return Document(name, paginate(text), gap=guess)
 
@@ -107,7 +108,7 @@ def _convert(content: bytes, name: str) -> Document:
 
 
 def _why_unreadable(content: bytes, kind: str | None, suffix: str) -> str:
-    if "EncryptedPackage".encode("utf-16-le") in content:
+    if is_encrypted_office_file(content):
         return _ENCRYPTED
     if kind in IMAGE_TYPES:
         return f"is a picture, not a document. {_READABLE}"

@@ -8,17 +8,10 @@ from markdownify import MarkdownConverter
 
 from graph.tools.documents.document import EMBEDDED, PICTURE
 
-_START = re.compile(
-    r"(?is)\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html|head|body|meta|div|table|h1|p)[\s>]"
-)
 # A browser shows what comes after these, and lxml does not.
 _PAGE_END = re.compile(r"(?i)</(body|html)\s*>")
 _HIDDEN = "[hidden], [style*='display:none'], [style*='display: none']"
 _MAX_SPAN = 1_000
-
-
-def looks_like_html(text: str) -> bool:
-    return bool(_START.match(text, 0, 4_096))
 
 
 def html_as_markdown(html: str) -> str:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from graph.agents.json_routing import Unusable, read_decision
 from graph.errors import TurnFailed
 from graph.turn import Answer
+from tests.support.model import truncated
 
 CHOICES = {"doc_agent": "task"}
 WITHOUT_TOOLS = """
@@ -34,7 +35,6 @@ model = "tool-caller"
         ('Use `{"a": 1}` here.', 'Use `{"a": 1}` here.'),
         ('{"answer": "Hi\nthere"}', "Hi\nthere"),
         ('{"next": null, "answer": 42}', "42"),
-        ('{"answer": "Cut\\nshort \\u00', "Cut\nshort "),
         ('{"next": "FINISH"}', ""),
         ('```json\n{"mood": "glad", "answer": "Hi"}\n```', "Hi"),
         ('So: {"why": "prose", "next": "doc_agent"}', ("doc_agent", {"task": "", "final": False})),
@@ -53,7 +53,8 @@ def test_json_that_an_answer_quotes_is_no_decision(sample):
 
 
 @pytest.mark.parametrize(
-    "reply", ['{"next": "nobody"}', '{"next": "doc_agent", "task": "cut', "{'next': 1}", "{}"]
+    "reply",
+    ['{"next": "nobody"}', '{"next": "doc_agent", "task": "cut', '{"answer": "open', "{'next': 1}", "{}"],
 )
 def test_nonsense_is_told_the_valid_names(reply):
     with pytest.raises(Unusable, match="doc_agent"):
@@ -97,6 +98,13 @@ async def test_nonsense_is_retried_once(office):
     with pytest.raises(TurnFailed, match="no usable reply"):
         await office.ask()
     assert len(office.model.calls) == 4
+
+
+async def test_an_answer_that_reaches_the_output_limit_is_shown_as_far_as_it_got(office):
+    await office.open(lambda call: truncated('```json\n{"answer": "Cut\nshort \\'), WITHOUT_TOOLS)
+
+    assert (await office.ask()).text.startswith("Cut\nshort")
+    assert len(office.model.calls) == 1
 
 
 async def test_finish_gives_the_members_result(office):

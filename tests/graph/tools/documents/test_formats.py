@@ -66,7 +66,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes_the_parser(parsed, 
 
 def test_a_web_page_keeps_its_tables_and_ticks_and_names_what_is_missing(parsed):
     document = parsed(
-        "canvas",
+        "canvas.html",
         b"<html><script>track()</script><table><tr><th>Team<th>In<th>Out<tr><td rowspan=2>A|B<td>1<td>"
         b"<tr><td><td>2</table><p><input type=checkbox checked>Paid 10<sup>3</sup></html>"
         b"<p hidden>Old price<p><img alt=Map><math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>",
@@ -143,6 +143,11 @@ def test_an_email_is_read_once_with_attachments_at_any_depth(parsed):
     for charset, body in (("gb2312", "朱镕基".encode("gbk")), ("unknown-8bit", "朱镕基".encode())):
         old = f"Content-Type: text/plain; charset={charset}\n\n".encode() + body
         assert parsed("old.eml", old).pages == ["\n\n朱镕基"]
+
+
+def test_a_name_settles_what_the_first_bytes_leave_open(parsed):
+    assert parsed("a.pdf", b"\r\nstray\r\n" + pdf(["Net 30"])).pages == ["Net 30"]
+    assert parsed("a.docm", SOUND["a.docx"]).pages == ["Some text"]
 
 
 def test_a_converted_format_says_what_it_may_have_missed(parsed):
