@@ -200,7 +200,9 @@ def _plot(points: Points, kind: str) -> Spec:
         widest = max(len(label) + len(NEEDS_CJK_FONT.findall(label)) + 1 for label in positions)
         is_crowded = widest * len(positions) > 58
         angle = -45 if is_crowded and kind != "bar" else 0
-        x |= {"sort": None, "axis": {"labelAngle": angle, "labelOverlap": kind != "bar", "labelLimit": 260}}
+        # Past `maxExtent`, the axis's title would be drawn over its labels.
+        room = {"labelLimit": 260, "maxExtent": 300}
+        x |= {"sort": None, "axis": {"labelAngle": angle, "labelOverlap": kind != "bar"} | room}
     elif points.x_type == "quantitative":
         x["scale"] = {"zero": False, "nice": kind == "scatter"}
         if all(position.is_integer() and 1_000 <= position <= 2_200 for position in positions):

@@ -85,11 +85,12 @@ def _write_sheet(book: Any, sheet: Any, relation: duckdb.DuckDBPyRelation, forma
     for column, name in enumerate(relation.columns):
         values = [value for row in first if (value := _excel_value(row[column])) is not None]
         number_format = formats.get(name) or excel_format(name, values, is_complete=len(first) < _SAMPLE_ROWS)
-        styles.append(book.add_format({"num_format": number_format}))
+        # A date on the right of its cell would run into the text beside it.
+        side = "left" if all(isinstance(value, str | date) for value in values) else "right"
+        styles.append(book.add_format({"num_format": number_format, "align": side}))
         # The header leaves room for its filter button.
         width = max([shown_width(name) * 1.2 + 6, *(shown_width(value) + 3 for value in values)])
         sheet.set_column(column, column, min(width, 60))
-        side = "left" if all(isinstance(value, str) for value in values) else "right"
         sheet.write_string(
             0, column, name, book.add_format(_HEADER | {"align": side, "indent": 2 * (side == "right")})
         )
