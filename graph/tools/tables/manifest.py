@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 # Raise the number when files would be read differently, and they are read again.
-_FILE_NAME = "tables-3.json"
+_FILE_NAME = "tables-4.json"
 
 
 @dataclass

@@ -11,7 +11,7 @@ from graph.tools.results.values import MAX_VALUES, value_counts
 from graph.tools.tables.engine import Session, open_session
 from graph.tools.tables.manifest import Manifest, ParsedTable, Remarks
 from graph.tools.tables.names import identifier, literal, snake_case
-from graph.tools.tables.query import first_rows, parquet
+from graph.tools.tables.query import csv_file, first_rows, parquet
 
 PROFILED_COLUMNS = 100
 _SAMPLE_ROWS = 3
@@ -34,13 +34,9 @@ def keep_table(written: Path, stored: Path, session: Session) -> ParsedTable:
 def read_saved_result(source: Path, columns: dict[str, str], cache_dir: Path) -> Manifest:
     """A database's rows are read exactly as they were written: nothing is guessed or set aside."""
     with open_session(cache_dir) as session:
-        types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
         path, written = session.scratch.admit(source, "saved.csv"), session.scratch.path / "saved.parquet"
-        session.connection.execute(
-            f"COPY (FROM read_csv({literal(path)}, auto_detect = false, header = true, columns = {{{types}}},"
-            " delim = ',', quote = '\"', escape = '\"', new_line = '\\n', allow_quoted_nulls = false,"
-            f" hive_partitioning = false)) TO {literal(written)}"
-        )
+        rows = csv_file(path, columns, ",", "new_line = '\\n', allow_quoted_nulls = false")
+        session.connection.execute(f"COPY (FROM {rows}) TO {literal(written)}")
         return Manifest([keep_table(written, source.parent / "table-0.parquet", session)])
 
 

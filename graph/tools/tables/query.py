@@ -56,6 +56,15 @@ def parquet(path: object) -> str:
     return f"read_parquet({literal(path)}, hive_partitioning = false)"
 
 
+def csv_file(path: object, columns: dict[str, str], delimiter: str, more: str) -> str:
+    """The rows under the first, as columns of these names and types. DuckDB guesses nothing."""
+    types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
+    return (
+        f"read_csv({literal(path)}, auto_detect = false, header = true, columns = {{{types}}},"
+        f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', hive_partitioning = false, {more})"
+    )
+
+
 def first_rows(relation: duckdb.DuckDBPyRelation, count: int) -> list[tuple[object, ...]]:
     """Rows to show. DuckDB writes the text, because Python has no such value as one month."""
     columns = [

@@ -8,8 +8,8 @@ from graph.text import shorten
 from graph.tools.tables.manifest import Remarks
 
 MAX_COLUMNS = 2_000
+YEAR = re.compile("(19|20)[0-9]{2}")
 Row = Sequence[str]
-NOT_A_WORKBOOK = "it is corrupt, or is not a workbook. Save it again as xlsx or CSV."
 MISSING = {"n/a", "na", "n.a.", "n.a", "#n/a", "nan", "null", "none", "nil", "\\n", "<na>", "(null)"}
 MISSING |= {"(blank)", "k.a.", "-", "--", "–", "—", ".", "..", "…", "?", "无", "暂无", "$-", "$ -"}
 MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -25,16 +25,29 @@ class Unreadable(Exception):
 
 @dataclass
 class Grid:
-    """Records under a header. Rows may be shorter than it."""
+    """Rows of text. They are records once there is a header, and may be shorter than it."""
 
-    header: list[str]
-    rows: list[Row]
+    rows: list[Row] = field(default_factory=list)
+    header: list[str] = field(default_factory=list)
     remarks: Remarks = field(default_factory=Remarks)
     part: str = ""
     delimiter: str = ""
     """A semicolon suggests decimal commas and day-first dates, where the values leave it open."""
     has_real_numbers: bool = False
     """The format has numbers of its own, and they were written here with a decimal point."""
+
+    def warn(self, warning: str) -> None:
+        self.remarks.warnings.append(warning)
+
+    def remark(self, what: str, indexes: list[int], offset: int = 0) -> None:
+        """Tell the thread which rows, counted from 1 as a spreadsheet does, and show them to the agent."""
+        numbers = [offset + index + 1 for index in indexes]
+        if texts := [" | ".join(filled(self.rows[index])) for index in indexes[:_ROWS_SHOWN]]:
+            more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
+            listed = f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more}"
+            self.warn(f"{what}: {listed} ({quoted(texts[0])}).")
+            for number, text in zip(numbers, texts, strict=False):
+                self.remarks.hints.append(f"Row {number} was: {quoted(text, 1_000)}")
 
 
 @dataclass(frozen=True)
@@ -55,9 +68,8 @@ def check_width(width: int) -> None:
 
 
 def plain(text: str) -> str:
-    if not text.isascii():
-        for meant, lookalikes in _LOOKALIKES.items():
-            text = re.sub(lookalikes, meant, text)
+    for meant, lookalikes in () if text.isascii() else _LOOKALIKES.items():
+        text = re.sub(lookalikes, meant, text)
     return text
 
 
@@ -71,15 +83,3 @@ def cell_at(row: Row, column: int) -> str:
 
 def quoted(text: str, length: int = 60) -> str:
     return f"“{shorten(' '.join(text.split()), length)}”"
-
-
-def remark_on_rows(what: str, rows: list[Row], indexes: list[int], remarks: Remarks, offset: int = 0) -> None:
-    """Tell the thread which rows, counted from 1 as a spreadsheet does, and show them whole to the agent."""
-    if texts := [" | ".join(filled(rows[index])) for index in indexes[:_ROWS_SHOWN]]:
-        numbers = [offset + index + 1 for index in indexes]
-        more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-        listed = f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more}"
-        remarks.warnings.append(f"{what}: {listed} ({quoted(texts[0])}).")
-        remarks.hints += [
-            f"Row {n} was: {quoted(text, 1_000)}" for n, text in zip(numbers, texts, strict=False)
-        ]

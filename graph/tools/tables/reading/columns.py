@@ -1,13 +1,12 @@
 """Propose how to read each column, from a sample of its values."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 
 from graph.tools.tables.names import identifier, literal, snake_case
 from graph.tools.tables.reading.cells import MISSING, Grid, Reading, quoted
 from graph.tools.tables.reading.dates import ISO_DATE, survey_dates
-from graph.tools.tables.reading.numbers import looks_numeric, number_in, survey_numbers
+from graph.tools.tables.reading.numbers import match_number, number_in, survey_numbers
 
 # Digits under these headers are labels: version 1.10 is not 1.1.
 _LABEL_HEADER = re.compile(
@@ -38,24 +37,26 @@ class Column:
     name: str
     source: str
     """The column of raw text, in SQL."""
-    sample: set[str] = field(default_factory=set)
+    sample: set[str]
     reading: Reading = field(default_factory=Reading)
     defeated_by: str | None = None
     """A value that looks right but does not convert, such as 31 February. The column stays text."""
 
     @property
     def values(self) -> set[str]:
-        trimmed = {value.strip(" \t") for value in self.sample} - {""}
-        return {value.translate(_TO_NARROW) for value in trimmed if value.lower() not in MISSING}
+        return {value.translate(_TO_NARROW) for value in self._trimmed() if value.lower() not in MISSING}
 
     @property
     def markers(self) -> list[str]:
         """The sample's ways of saying that there is no value."""
-        return sorted({value for raw in self.sample if (value := raw.strip(" \t")).lower() in MISSING})
+        return sorted(value for value in self._trimmed() if value.lower() in MISSING)
+
+    def _trimmed(self) -> set[str]:
+        return {value.strip(" \t") for value in self.sample} - {""}
 
     def sql(self) -> tuple[str, str]:
         """The converted value, and the condition under which a row contradicts the proposal."""
-        is_padded = self.reading.pattern is None or any(value != value.strip(" \t") for value in self.sample)
+        is_padded = self.reading.pattern is None or self._trimmed() != self.sample
         text = _TRIMMED.replace("@", self.source) if is_padded else self.source
         if self.reading.pattern is None:
             return text, "false"
@@ -86,22 +87,17 @@ class Column:
 def propose_readings(columns: list[Column], grid: Grid) -> None:
     """Set each column's reading. One that leaves a convention open follows the others."""
     leans_european = grid.delimiter == ";"
-    samples = [column.values for column in columns]
-    numbers = [survey_numbers(values) for values in samples]
-    dates = [survey_dates(values) for values in samples]
-    marks = {
-        survey.settled_mark
-        for survey, column in zip(numbers, columns, strict=True)
-        if survey and survey.settled_mark and not _is_label(column)
-    }
+    numbers = [None if _is_label(column) else survey_numbers(column.values) for column in columns]
+    dates = [survey_dates(column.values) for column in columns]
+    marks = {one.settled_mark for one in numbers if one and one.settled_mark}
     marks |= {"."} if grid.has_real_numbers else set()
-    orders = {survey.is_day_first for survey in dates if survey and survey.is_day_first is not None}
+    orders = {one.is_day_first for one in dates if one and one.is_day_first is not None}
     mark = next(iter(marks)) if len(marks) == 1 else "," if leans_european else "."
     day_first = next(iter(orders)) if len(orders) == 1 else leans_european or mark == ","
-    for column, values, as_numbers, as_dates in zip(columns, samples, numbers, dates, strict=True):
+    for column, as_numbers, as_dates in zip(columns, numbers, dates, strict=True):
         if column.defeated_by is not None:
             column.reading = Reading(hint=_kept_as_text(column, f"{quoted(column.defeated_by)} is not valid"))
-        elif not values:
+        elif not (values := column.values):
             column.reading = Reading(pattern="")
         elif _is_label(column):
             column.reading = Reading()
@@ -120,9 +116,9 @@ def propose_readings(columns: list[Column], grid: Grid) -> None:
 
 def kind_of(value: str) -> str:
     """What a lone cell looks like: "empty", "number", "date" or "text"."""
-    if not value or value.lower() in MISSING:
+    if not (value := value.strip()) or value.lower() in MISSING:
         return "empty"
-    return "date" if survey_dates([value]) else "number" if looks_numeric(value) else "text"
+    return "date" if survey_dates([value]) else "number" if match_number(value) else "text"
 
 
 def _is_label(column: Column) -> bool:
@@ -137,18 +133,16 @@ def _is_label(column: Column) -> bool:
 def _text_reading(column: Column, values: set[str], mark: str) -> Reading:
     """Text, with a remark if the column was evidently meant to hold numbers or dates."""
     kinds = {value: kind_of(value) for value in sorted(values)[:: len(values) // 200 + 1]}
-    counts = Counter(kinds.values())
-    kind = "number" if counts["number"] >= counts["date"] else "date"
+    kind = max("number", "date", key=list(kinds.values()).count)
     usual = [value for value in kinds if kinds[value] == kind]
     if len(usual) * 2 < len(kinds) or any(re.fullmatch(r"0[0-9]+|\+?[0-9 ]{9,}", value) for value in usual):
         return Reading()
     odd = next((value for value in sorted(values) if kind_of(value) != kind), None)
     if odd is None:
-        if kind == "date":
-            return Reading(warning=_kept_as_text(column, "it mixes day-first and month-first dates"))
-        if any(number_in(value, ".") is number_in(value, ",") is None for value in usual):
+        if kind == "number" and any(number_in(one, ".") is number_in(one, ",") is None for one in usual):
             return Reading()
-        return Reading(warning=_kept_as_text(column, "it mixes currencies, units or decimal marks"))
+        mixed = "day-first and month-first dates" if kind == "date" else "currencies, units or decimal marks"
+        return Reading(warning=_kept_as_text(column, f"it mixes {mixed}"))
     hint = _kept_as_text(column, f"{quoted(odd)} is not a {kind}")
     if kind == "date":
         return Reading(hint=hint)

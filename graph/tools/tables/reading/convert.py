@@ -12,6 +12,7 @@ import duckdb
 
 from graph.tools.tables.engine import Session
 from graph.tools.tables.names import column_names, identifier, literal
+from graph.tools.tables.query import csv_file
 from graph.tools.tables.reading.cells import Grid, Row, check_width
 from graph.tools.tables.reading.columns import Column, propose_readings
 
@@ -34,13 +35,8 @@ def convert_grid(grid: Grid, session: Session) -> Path:
 
 
 def csv_source(path: Path, delimiter: str, width: int, line_bytes: int = _DUCKDB_LINE_BYTES) -> str:
-    """The rows under the first, as text columns c0, c1 and so on. DuckDB guesses nothing."""
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
-    return (
-        f"read_csv({literal(path)}, auto_detect = false, header = true, columns = {{{columns}}},"
-        f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', strict_mode = true,"
-        f" hive_partitioning = false, max_line_size = {line_bytes}, buffer_size = {line_bytes * 2})"
-    )
+    limits = f"max_line_size = {line_bytes}, buffer_size = {line_bytes * 2}"
+    return csv_file(path, {f"c{index}": "VARCHAR" for index in range(width)}, delimiter, limits)
 
 
 def convert(source: str, grid: Grid, sample: list[Row], session: Session) -> Path:
@@ -66,7 +62,7 @@ def _write(source: str, columns: list[Column], session: Session, target: Path) -
     for column in columns:
         value, is_misfit = column.sql()
         # Where the value converts, `coalesce` spares the check, which would convert it again.
-        checked = f"coalesce({value}, CASE WHEN {is_misfit} THEN error('{_MISFIT}') END)"
+        checked = f"coalesce({value}, if({is_misfit}, error('{_MISFIT}'), NULL))"
         selected.append(f"{checked} AS {identifier(column.name)}")
     try:
         session.connection.execute(

@@ -50,9 +50,8 @@ class Dates:
         last = min(datetime.now(UTC).year + ahead, 2068)
         sql = f"coalesce({', '.join(_day_sql(form, order, last) for form in forms)})"
         # While the order is open only values that leave it so fit, so one that settles it is noticed.
-        fitting = [
-            one.replace(_DAY, "(0?[1-9]|1[0-2])") if is_open and "{}" in _FORMS[one] else one for one in forms
-        ]
+        day = "(0?[1-9]|1[0-2])" if is_open else _DAY
+        fitting = [one.replace(_DAY, day) if "{}" in _FORMS[one] else one for one in forms]
         pattern, warning, hint = f"(?i:{'|'.join(fitting)})", "", None
         has_offset = any(match[7] for match in found)
         if any(match[4] for match in found):
@@ -63,15 +62,14 @@ class Dates:
             offset = "regexp_extract(@, ':[0-9.]+ ?([-+][0-9:]+)$', 1)"
             sql = f"TRY_CAST(({sql})::VARCHAR || {offset} AS TIMESTAMPTZ)"
             hint = f"Times in {quoted(name)} are shown in UTC; use AT TIME ZONE for local days."
+        said = f"In {quoted(name)},"
         doubtful = [match[0] for form, match in self.matches if "{}" in _FORMS[form] and match[1] != match[2]]
         if is_open and is_assumed and doubtful:
             first, column = "day" if day_first else "month", identifier(name)
-            warning = f"In {quoted(name)}, dates such as {min(doubtful)} were assumed to be {first} first. "
+            warning = f"{said} dates such as {min(doubtful)} were assumed to be {first} first. "
             hint = f"If that order is wrong, use make_date(year({column}), day({column}), month({column}))."
         if any(len(match[1]) < 4 and len(match[3]) == 2 for match in found):
-            warning += (
-                f"In {quoted(name)}, the last two digits were assumed to be the year ({last - 99} to {last})."
-            )
+            warning += f"{said} the last two digits were assumed to be the year ({last - 99} to {last})."
         return Reading(pattern, sql, warning.strip() or None, hint)
 
 
@@ -79,12 +77,13 @@ def survey_dates(values: Collection[str]) -> Dates | None:
     """None unless all are dates, with day and month in one order."""
     matches, orders = [], set()
     for value in values:
-        found = ((form, match) for form, matcher in _MATCHERS.items() if (match := matcher.fullmatch(value)))
-        if not (pair := next(found, None)):
+        for form, matcher in _MATCHERS.items():
+            if match := matcher.fullmatch(value):
+                matches.append((form, match))
+                orders |= {n == 1 for n in (1, 2) if "{}" in _FORMS[form] and int(match[n]) > 12}
+                break
+        else:
             return None
-        matches.append(pair)
-        if "{}" in _FORMS[pair[0]]:
-            orders |= {position == 1 for position in (1, 2) if int(pair[1][position]) > 12}
     # Nobody writes the month first with points.
     orders = orders or {True for form, _ in matches if r"\." in form}
     return Dates(matches, next(iter(orders), None)) if len(orders) < 2 else None

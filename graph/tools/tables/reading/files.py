@@ -13,20 +13,20 @@ from graph.errors import ToolError
 from graph.text import storable
 from graph.tools.files.archives import unpack
 from graph.tools.files.decoding import decode
-from graph.tools.files.types import file_type
+from graph.tools.files.types import file_type, is_web_page
 from graph.tools.tables.engine import Session, open_session
 from graph.tools.tables.manifest import Manifest, ParsedTable
 from graph.tools.tables.profile import keep_table
-from graph.tools.tables.reading.cells import NOT_A_WORKBOOK, Grid, Unreadable, check_width, plain
+from graph.tools.tables.reading.cells import Grid, Unreadable, check_width, plain
 from graph.tools.tables.reading.convert import convert_grid
 from graph.tools.tables.reading.delimited import is_evidently_delimited, read_delimited
 from graph.tools.tables.reading.large import convert_large
+from graph.tools.tables.reading.layout import lay_out
 from graph.tools.tables.reading.records import read_json
 from graph.tools.tables.reading.workbook import read_workbook
 
 MAX_TABLES = 200
-_WEB_PAGE = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|table)\b", re.IGNORECASE)
-_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _TABLES = {".csv", ".tsv", ".psv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
 _MAYBE_TABLES = {".json", ".txt", ".gz", ""}
 _Converted = tuple[Path, Grid]
@@ -39,10 +39,10 @@ def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
     gc.disable()
     with open_session(cache_dir) as session:
         try:
-            for path, grid in _read(source, name, session, warnings):
-                if len(tables) == MAX_TABLES:
+            for number, (path, grid) in enumerate(_read(source, name, session, warnings)):
+                if number == MAX_TABLES:
                     raise Unreadable(f"it holds more than {MAX_TABLES} tables, which is the limit.")
-                table = keep_table(path, source.parent / f"table-{len(tables)}.parquet", session)
+                table = keep_table(path, source.parent / f"table-{number}.parquet", session)
                 check_width(len(table.columns))
                 tables.append(replace(table, part=storable(grid.part), remarks=grid.remarks))
         except ToolError as error:
@@ -71,7 +71,7 @@ def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Ite
             session.connection.read_parquet(str(admitted := session.scratch.admit(source, "table.parquet")))
         except duckdb.Error:
             raise Unreadable("it is corrupt, encrypted or not Parquet. Export it again.") from None
-        yield admitted, Grid([], [])
+        yield admitted, Grid()
     else:
         yield from _read_text(source, name, session, warnings)
 
@@ -99,34 +99,32 @@ def _read_text(source: Path, name: str, session: Session, warnings: list[str]) -
     suffix, decoded = PurePosixPath(name).suffix.lower(), decode(source.read_bytes())
     text, is_binary, warning = plain(decoded.text), decoded.is_binary, decoded.warning
     del decoded
-    if suffix in ("", ".txt") and (
-        is_binary or not (_JSON_START.match(text) or is_evidently_delimited(text))
-    ):
+    is_json = suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text)
+    if suffix in ("", ".txt") and (is_binary or not (is_json or is_evidently_delimited(text))):
         return iter([])  # Prose or code, so it is no failure that it holds no table.
     if (kind := file_type(source)) == "pdf" or (kind and is_binary):
         raise Unreadable(f"despite its name it is a {kind.upper()} file. Share the table as CSV or xlsx.")
-    if is_binary and suffix == ".xls":
-        return _converted(read_workbook(source, name, warnings), session)
-    if is_binary:
-        raise Unreadable("it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.")
-    if _WEB_PAGE.match(text[:1_024]):
+    if is_web_page(text):
         raise Unreadable(
             "it is a web page. If it is Slack's sign-in page, the app lacks the files:read scope;"
             " otherwise open it and save it as xlsx or CSV."
         )
+    if suffix == ".xls" and (is_binary or not is_evidently_delimited(text)):
+        return _converted(read_workbook(source, name, warnings), session)
+    if is_binary:
+        raise Unreadable("it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.")
     warnings += [warning] if warning else []
-    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text[:1_024]):
+    if is_json:
         return _converted(read_json(text, warnings), session)
-    if suffix == ".xls" and not is_evidently_delimited(text):
-        raise Unreadable(NOT_A_WORKBOOK)
     if large := convert_large(text, session):
         return iter([large])
-    return _converted(read_delimited(text), session)
+    return _converted([read_delimited(text)], session)
 
 
-def _converted(grids: Iterable[Grid], session: Session) -> Iterator[_Converted]:
+def _converted(sheets: Iterable[Grid], session: Session) -> Iterator[_Converted]:
     grid = None
-    for grid in grids:
-        yield convert_grid(grid, session), grid
+    for sheet in sheets:
+        for grid in [sheet] if sheet.header else lay_out(sheet):
+            yield convert_grid(grid, session), grid
     if grid is None:
         raise Unreadable("it is empty, or holds no data.")

@@ -1,29 +1,19 @@
 """Find a table's header among titles, notes and second header rows."""
 
 import re
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from statistics import mode
 
-from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.reading.cells import Row, cell_at, filled, quoted, remark_on_rows
+from graph.tools.tables.reading.cells import YEAR, Grid, Row, cell_at, filled, quoted
 from graph.tools.tables.reading.columns import kind_of
 
 _DEEPEST_HEADER = 40
 _ROWS_BELOW = 25
-_YEAR = re.compile("(19|20)[0-9]{2}")
 
 
-@dataclass(frozen=True)
-class Header:
-    labels: list[str]
-    body_start: int
-    row: int | None
-    """None if the table has no header."""
-
-
-def find_header(rows: list[Row], remarks: Remarks) -> Header:
-    """`rows` has at least one that is not blank."""
+def find_header(grid: Grid) -> tuple[list[str], int]:
+    """The labels, if any, and the index of the row after them. Not all rows may be blank."""
+    rows = grid.rows
     used = (index for index, row in enumerate(rows) if row and filled(row))
     top = list(islice(used, _DEEPEST_HEADER + _ROWS_BELOW))
 
@@ -31,39 +21,37 @@ def find_header(rows: list[Row], remarks: Remarks) -> Header:
         return [rows[index] for index in top[position + 1 : position + 1 + _ROWS_BELOW]]
 
     position = 0
-    for candidate in range(1, min(len(top), _DEEPEST_HEADER)):
-        above = [rows[index] for index in top[:candidate]]
-        if _is_a_table(above):
+    for candidate, index in enumerate(top[1:_DEEPEST_HEADER], 1):
+        if _is_a_table(above := [rows[n] for n in top[:candidate]]):
             break
-        after_gap = top[candidate] > top[candidate - 1] + 1
-        if _outranks(rows[top[candidate]], above, below(candidate), after_gap=after_gap):
+        if _outranks(rows[index], above, below(candidate), after_gap=index - 1 not in top):
             position = candidate
     index, titles = top[position], top[:position]
     labels = [cell.strip() for cell in rows[index]]
-    if titles and titles[-1] == index - 1 and _needs_groups(labels, rows[index - 1]):
+    if index - 1 in titles and _needs_groups(labels, rows[index - 1]):
         labels = _joined(rows[titles.pop()], labels)
-        remarks.warnings.append(f"Rows {index} and {index + 1} were joined into one header.")
-    remark_on_rows("Set aside above the header", rows, titles, remarks)
+        grid.warn(f"Rows {index} and {index + 1} were joined into one header.")
+    grid.remark("Set aside above the header", titles)
     if _is_record(labels, below(position)):
-        remarks.warnings.append(
+        grid.warn(
             f"Row {index + 1} looks like data, so there was assumed to be no header."
             " The columns are column_1, column_2 and so on."
         )
-        return Header([], index, None)
+        return [], index
     years = {label for label in labels if kind_of(label) == "number"}
-    if len(years) == 1 and _matches_values(labels, below(position)):
-        remarks.warnings.append(
+    if len(years) == 1 and _alike(labels, below(position) or [labels]) == {True}:
+        grid.warn(
             f"Row {index + 1} ({quoted(' | '.join(filled(labels)))}) was assumed to be the header,"
             f" because {years.pop()} looks like a year. If it is data, add a header above it."
         )
     if len(below(position)) > 1 and _continues_header(second := below(position)[0], below(position + 1)):
         end = top[position + 1] + 1
-        if any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(second)):
-            remarks.warnings.append(f"Rows {index + 1} and {end} were joined into one header.")
-            return Header(_joined(labels, second), end, index)
-        remark_on_rows("Set aside as units", rows, [end - 1], remarks)
-        return Header(labels, end, index)
-    return Header(labels, index + 1, index)
+        if _fills_gap(second, labels):
+            grid.warn(f"Rows {index + 1} and {end} were joined into one header.")
+            return _joined(labels, second), end
+        grid.remark("Set aside as units", [end - 1])
+        return labels, end
+    return labels, index + 1
 
 
 def column_kinds(rows: list[Row], width: int) -> list[str]:
@@ -74,8 +62,9 @@ def column_kinds(rows: list[Row], width: int) -> list[str]:
 
 def _is_a_table(rows: list[Row]) -> bool:
     """Whether the rows are too much like records to be a preamble, whatever follows them."""
-    records = [cells for cells in map(filled, rows) if len(cells) > 1 and not cells[0].endswith((":", "："))]
-    records = [cells for cells in records if not cells[0].startswith("# ")]
+    records = [
+        cells for cells in map(filled, rows) if len(cells) > 1 and not re.search("^# |[:：]$", cells[0])
+    ]
     with_numbers = [cells for cells in records if any(kind_of(cell) == "number" for cell in cells)]
     return len(records) > 8 or (len(with_numbers) > 1 and records[0] is not with_numbers[0])
 
@@ -91,55 +80,46 @@ def _outranks(row: Row, above: list[Row], below: list[Row], *, after_gap: bool) 
         return False
     if heads_values(row, below) and not _is_record(row, below):
         # Otherwise this is a stray word in the first full row, under a header with gaps.
-        return widest <= 2 or all(kind_of(cell) != "number" or _YEAR.fullmatch(cell) for cell in cells)
+        return widest <= 2 or all(kind_of(cell) != "number" or YEAR.fullmatch(cell) for cell in cells)
     # Over columns of text, only the shape can tell.
     is_text = all(kind_of(cell) == "text" for cell in cells)
-    is_full = len(cells) >= max(len(filled(other)) for other in below)
+    widths = [len(filled(other)) for other in below]
     is_titled = widest == 1 and all(other[0].strip() for other in above)
-    is_usual = len(cells) <= mode(len(filled(other)) for other in below)
-    return is_wider and is_text and is_full and (after_gap or (is_usual and (is_titled or has_keys_above)))
+    is_usual = len(cells) <= mode(widths) and (is_titled or has_keys_above)
+    return is_wider and is_text and len(cells) >= max(widths) and (after_gap or is_usual)
 
 
 def heads_values(row: Row, below: list[Row]) -> bool:
     """Whether the row has labels, and no values, over the columns of numbers and dates."""
-    pairs = [
-        (kind_of(cell.strip()), kind)
-        for cell, kind in zip(row, column_kinds(below, len(row)), strict=True)
-        if kind in ("number", "date") and kind_of(cell.strip()) != "empty"
-    ]
-    values = [own for own, kind in pairs if own == kind]
-    return bool(pairs) and (not values or _has_numeric_labels(row, below))
+    alike = _alike(row, below)
+    return bool(alike) and (not any(alike) or _has_numeric_labels(row, below))
 
 
 def _is_record(row: Row, below: list[Row]) -> bool:
-    return _matches_values(row, below) and not _has_numeric_labels(row, below)
+    return _alike(row, below or [row]) == {True} and not _has_numeric_labels(row, below)
 
 
-def _matches_values(row: Row, below: list[Row]) -> bool:
-    """Whether the row has numbers and dates where the rows below do."""
-    kinds = column_kinds(below or [row], len(row))
-    own = [kind_of(cell.strip()) for cell in row]
-    typed = [(mine, kind) for mine, kind in zip(own, kinds, strict=True) if kind in ("number", "date")]
-    typed = [(mine, kind) for mine, kind in typed if mine != "empty"]
-    return bool(typed) and all(mine == kind for mine, kind in typed)
+def _alike(row: Row, below: list[Row]) -> set[bool]:
+    """Whether each cell over a column of numbers or dates is one too."""
+    pairs = zip(map(kind_of, row), column_kinds(below, len(row)), strict=True)
+    return {own == kind for own, kind in pairs if kind in ("number", "date") and own != "empty"}
 
 
 def _has_numeric_labels(row: Row, below: list[Row]) -> bool:
     """Years, or a count such as 1, 2, 3 after a label."""
-    numbers = {column: cell.strip() for column, cell in enumerate(row) if kind_of(cell.strip()) == "number"}
+    numbers = {column: cell.strip() for column, cell in enumerate(row) if kind_of(cell) == "number"}
     if not numbers or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in numbers.values()):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(numbers.values())}
-    if all(_YEAR.fullmatch(cell) for cell in numbers.values()):
+    if all(map(YEAR.fullmatch, numbers.values())):
         under = [cell for other in below for column in numbers if (cell := cell_at(other, column))]
-        return steps in ({1}, {-1}, {5}, {10}) or not all(_YEAR.fullmatch(cell) for cell in under)
+        return steps in ({1}, {-1}, {5}, {10}) or not all(map(YEAR.fullmatch, under))
     return steps == {1} and len(numbers) >= 3 and (0 not in numbers or numbers[0] == "0")
 
 
 def _continues_header(row: Row, below: list[Row]) -> bool:
     """Labels over every column of numbers, and nothing over the text: units, or a second header row."""
-    kinds = column_kinds(below, len(row))
-    cells = [(cell.strip(), kind) for cell, kind in zip(row, kinds, strict=True)]
+    cells = list(zip(map(str.strip, row), column_kinds(below, len(row)), strict=True))
     over_numbers = [cell for cell, kind in cells if kind == "number" and cell]
     over_text = [cell for cell, kind in cells if kind in ("text", "date") and cell not in ("", "-")]
     if not over_numbers or any(kind_of(cell) not in ("text", "empty") for cell in over_numbers):
@@ -154,8 +134,11 @@ def _needs_groups(labels: list[str], above: Row) -> bool:
     """Whether the row above tells apart labels that repeat or are missing."""
     named = filled(labels)
     is_title = above[0].startswith("# ") or (len(filled(above)) == 1 and bool(above[0].strip()))
-    fills_gap = any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(above))
-    return not is_title and (len(set(named)) < len(named) or fills_gap)
+    return not is_title and (len(set(named)) < len(named) or _fills_gap(above, labels))
+
+
+def _fills_gap(row: Row, labels: list[str]) -> bool:
+    return any(cell.strip() and not cell_at(labels, column) for column, cell in enumerate(row))
 
 
 def _joined(upper: Row, lower: Row) -> list[str]:

@@ -6,14 +6,14 @@ from pathlib import Path
 import duckdb
 
 from graph.tools.tables.engine import Session
-from graph.tools.tables.names import identifier, literal
+from graph.tools.tables.names import literal
 from graph.tools.tables.query import NUMBER_TYPES, parquet
 from graph.tools.tables.reading.cells import Grid, Row, cell_at, filled
 from graph.tools.tables.reading.convert import SAMPLE_ROWS, convert, csv_source
 from graph.tools.tables.reading.delimited import SAMPLE_CHARACTERS, find_delimiter, parse_rows, split_lines
 from graph.tools.tables.reading.header import find_header
 from graph.tools.tables.reading.layout import RULE, pick_records
-from graph.tools.tables.reading.totals import LATER_LABEL, TOTAL_LABEL, Earlier, may_be_total
+from graph.tools.tables.reading.totals import LATER_LABEL, TOTAL_LABEL, may_be_total
 
 LARGE_BYTES = 1024 * 1024
 _TAIL_ROWS = 40
@@ -30,39 +30,29 @@ def convert_large(text: str, session: Session) -> tuple[Path, Grid] | None:
     head = head[: misquoted[0] if misquoted else -1]
     if not any(map(filled, head)) or re.search(re.escape(delimiter) + ' +"', "".join(head_lines)):
         return None
-    grid = Grid([], [], delimiter=delimiter)
-    header = find_header(head, grid.remarks)
-    grid.header, width = header.labels, len(header.labels)
-    sample = [row for row in head[header.body_start :] if row]
-    is_unused = (not any(cell_at(row, index) for row in [header.labels, *sample]) for index in range(width))
-    preamble = "".join(cell for row in head[: header.body_start] for cell in row)
-    if width < 2 or not sample or re.search("[\r\n]", preamble) or any(is_unused):
+    grid = Grid(head, delimiter=delimiter)
+    grid.header, start = find_header(grid)
+    width, sample = len(grid.header), [row for row in head[start:] if row]
+    is_unused = (not any(cell_at(row, n) for row in [grid.header, *sample]) for n in range(width))
+    if width < 2 or not sample or any(is_unused) or re.search("[\r\n]", "".join(map("".join, head[:start]))):
         return None
     tail, footer, footer_length = _tail(text, delimiter, sample)
-    start = len("".join(head_lines[: header.body_start - 1]))
-    path = session.scratch.path / "body.csv"
-    path.write_text(body := text[start : len(text) - footer_length], "utf-8", newline="")
+    body = text[len("".join(head_lines[: start - 1])) : len(text) - footer_length]
+    (path := session.scratch.path / "body.csv").write_text(body, "utf-8", newline="")
     records = csv_source(path, delimiter, width)
     try:
-        target = convert(_if_tidy(records, header.labels), grid, sample + tail, session)
+        target = convert(_if_tidy(records, grid.header), grid, sample + tail, session)
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
     table = session.connection.sql(f"FROM {parquet(target)}")
     [(count,)] = table.count("*").fetchall()
-    line_end = "\n" if "\n" in body else "\r"
-    has_more_lines = '"' in body and body.count(line_end, 0, -1) > count
-    if _has_later_total_label(table) or (
-        has_more_lines and _may_hide_rows(session.connection.sql(f"FROM {records}"), delimiter, line_end)
-    ):
+    if _needs_closer_look(session.connection.sql(f"FROM {records}"), body, count, delimiter):
         return None
-    sums = [
-        f"coalesce(sum(#{n}), 0)::DOUBLE" if kind.id in NUMBER_TYPES else "0"
-        for n, kind in enumerate(table.types, 1)
-    ]
-    above = session.connection.sql(f"FROM {parquet(target)} WHERE file_row_number < {count - len(tail)}")
-    [totals] = above.aggregate(", ".join(sums)).fetchall()
-    earlier = Earlier(header.body_start + count - len(tail), dict(enumerate(totals)))
-    kept = pick_records(tail + footer, header.labels, grid.remarks, earlier)
+    sums = (f"fsum(#{n})" if kind.id in NUMBER_TYPES else "0" for n, kind in enumerate(table.types, 1))
+    above = f"FROM {parquet(target)} WHERE file_row_number < {count - len(tail)}"
+    [totals] = session.connection.sql(above).aggregate(", ".join(sums)).fetchall()
+    grid.rows = tail + footer
+    kept = pick_records(grid, 0, start + count - len(tail), totals)
     return (target, grid) if kept == list(range(len(tail))) else None
 
 
@@ -82,26 +72,21 @@ def _if_tidy(records: str, labels: list[str]) -> str:
     """The records, with an error at any that begins like a total, a rule, a comment or the header."""
     first_cell = f"coalesce({', '.join(f'c{index}' for index in range(len(labels)))}, '')"
     first_label = re.sub(r"([^\w\s])", lambda sign: re.escape(sign[0]), filled(labels)[0])
-    untidy = literal(rf"(?i)\s*(?:{TOTAL_LABEL}|{RULE}|# .*|{first_label})?\s*")
-    check = f"CASE WHEN regexp_full_match({first_cell}, {untidy}) THEN error('untidy') ELSE true END"
-    return f"(FROM {records} WHERE {check})"
+    untidy = literal(rf"(?i)\s*(?:{TOTAL_LABEL.pattern}|{RULE.pattern}|# .*|{first_label})?\s*")
+    return f"(FROM {records} WHERE if(regexp_full_match({first_cell}, {untidy}), error('untidy'), true))"
 
 
-def _may_hide_rows(records: duckdb.DuckDBPyRelation, delimiter: str, line_end: str) -> bool:
-    """Rows that stray quotation marks have swallowed leave whole rows' worth of delimiters in a cell."""
-    checks = [
-        f"CASE WHEN contains({cell}, {literal(line_end)}) AND contains({cell}, {literal(delimiter)})"
-        f" THEN (len(split({cell}, {literal(delimiter)})) - 1) % {len(records.columns) - 1} = 0 END"
-        for cell in records.columns
-    ]
-    return bool(records.filter(" OR ".join(checks)).limit(1).fetchall())
-
-
-def _has_later_total_label(table: duckdb.DuckDBPyRelation) -> bool:
-    """Groups that have totals have one near the start or at the end, which is looked at anyway."""
-    label, start = literal(f"(?i){LATER_LABEL}"), table.limit(30_000)
-    return any(
-        start.filter(f"regexp_full_match({identifier(name)}, {label})").limit(1).fetchall()
-        for name, kind in zip(table.columns[1:], table.types[1:], strict=True)
-        if kind.id == "varchar"
-    )
+def _needs_closer_look(records: duckdb.DuckDBPyRelation, body: str, count: int, delimiter: str) -> bool:
+    cells, mark, line_end = records.columns, literal(delimiter), "\n" if "\n" in body else "\r"
+    # Groups that have totals have one near the start or at the end, which is looked at anyway.
+    labelled = (f"regexp_full_match({cell}, {literal(LATER_LABEL.pattern)})" for cell in cells[1:])
+    suspects = records.limit(30_000).filter(" OR ".join(labelled))
+    if '"' in body and body.count(line_end, 0, -1) > count:
+        # Rows that stray quotation marks have swallowed leave whole rows' worth of delimiters in a cell.
+        swallowed = (
+            f"if(contains({cell}, '{line_end}') AND contains({cell}, {mark}),"
+            f" (len(split({cell}, {mark})) - 1) % {len(cells) - 1} = 0, false)"
+            for cell in cells
+        )
+        suspects = suspects.union(records.filter(" OR ".join(swallowed)))
+    return bool(suspects.limit(1).fetchall())

@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from graph.tools.tables.manifest import Remarks
-from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, filled, quoted, remark_on_rows
+from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, filled, quoted
 from graph.tools.tables.reading.header import column_kinds, find_header, heads_values
-from graph.tools.tables.reading.totals import Earlier, find_totals, has_total_label
+from graph.tools.tables.reading.totals import find_totals, has_total_label
 
-RULE = "[-=_`]{3,}[-=_+| ]*"
-_RULE = re.compile(RULE)
+RULE = re.compile("[-=_`]{3,}[-=_+| ]*")
 _FOOTNOTE = re.compile(
     r"[*†©]|\([0-9]+ rows?|(source|notes?|quelle|generated|exported|printed|end of)\b"
     "|注|备注|说明|(数据)?来源",
@@ -20,30 +20,27 @@ _FOOTNOTE = re.compile(
 _MOST_FOOTNOTES = 20
 
 
-def lay_out(rows: list[Row], remarks: Remarks, delimiter: str = "") -> list[Grid]:
-    """Each table among the rows. The first gets `remarks`."""
-    grids: list[Grid] = []
-    for block in (block for side in _side_by_side(rows) for block in _stacked(side)):
+def lay_out(sheet: Grid) -> Iterator[Grid]:
+    """Each table among the rows. The first keeps the sheet's remarks."""
+    blocks = (block for side in _side_by_side(sheet.rows) for block in _stacked(side))
+    for number, block in enumerate(blocks, 1):
         check_width(max(len(filled(row)) for row in block[:100]))
-        own = Remarks() if grids else remarks
-        header = find_header(block, own)
-        body = block[header.body_start :]
-        kept = pick_records(body, header.labels, own, Earlier(header.body_start))
-        if delimiter and kept:
-            _remark_on_ragged_rows(block, [header.body_start + index for index in kept], header.labels, own)
-        labels, records = _without_empty_columns(header.labels, [body[index] for index in kept])
-        if len(labels) > 2 and _has_outline_labels(records):
-            own.warnings.append(f"The empty cells of {quoted(labels[0])} may mean “as above”. They are NULL.")
-        if grids:
-            own.warnings.insert(0, f"Row {(header.row or 0) + 1} was taken as the header of another table.")
-        grids.append(Grid(labels, records, own, str(len(grids) + 1) if grids else "", delimiter))
-    return grids
-
-
-def _has_outline_labels(records: list[Row]) -> bool:
-    """A pivot table names each group once, in the group's first row."""
-    names = filled(firsts := [cell_at(row, 0) for row in records[:500]])
-    return 1 < len(set(names)) == len(names) <= len(firsts) * 0.7 and bool(firsts[0])
+        grid = replace(sheet, rows=block)
+        if number > 1:
+            grid.remarks, grid.part = Remarks(), f"{sheet.part} {number}".strip()
+        grid.header, start = find_header(grid)
+        if number > 1:
+            grid.warn(f"Row {start} was taken as the header of another table.")
+        kept = pick_records(grid, start)
+        if grid.delimiter and kept:
+            _remark_on_ragged_rows(grid, kept)
+        grid.rows = [block[index] for index in kept]
+        _drop_empty_columns(grid)
+        # A pivot table names each group once, in the group's first row.
+        names = filled(firsts := [cell_at(row, 0) for row in grid.rows[:500]])
+        if len(grid.header) > 2 and 1 < len(set(names)) == len(names) <= len(firsts) * 0.7 and firsts[0]:
+            grid.warn(f"The empty cells of {quoted(grid.header[0])} may mean “as above”. They are NULL.")
+        yield grid
 
 
 def _side_by_side(rows: list[Row]) -> list[list[Row]]:
@@ -66,8 +63,10 @@ def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
     for position in range(3, len(used)):
         if used[position] == used[position - 1] + 1:
             continue
-        above = _wide_rows(rows, used[start : min(position, start + 25)])
-        below = _wide_rows(rows, used[position : position + 25])
+        above, below = (
+            [rows[index] for index in near if len(filled(rows[index])) > 1]
+            for near in (used[start : min(position, start + 25)], used[position : position + 25])
+        )
         if len(above) < 3 or len(below) < 2 or filled(below[0]) in map(filled, above):
             continue
         is_keyed = sum(filled(row)[0].endswith((":", "：")) for row in above) > 1
@@ -79,22 +78,18 @@ def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
         yield [()] * used[start] + rows[used[start] :]
 
 
-def _wide_rows(rows: list[Row], indexes: list[int]) -> list[Row]:
-    return [rows[index] for index in indexes if len(filled(rows[index])) > 1]
-
-
-def pick_records(rows: list[Row], labels: list[str], remarks: Remarks, earlier: Earlier) -> list[int]:
-    """Which of the rows under a header are records."""
-    header = filled(labels)
-    is_wide = len(header or filled(rows[0])) > 1
+def pick_records(grid: Grid, start: int, offset: int = 0, sums: Sequence[float] = ()) -> list[int]:
+    """The records from `start` on. The file has `offset` rows above the grid, which add up to `sums`."""
+    rows, labels, header = grid.rows, grid.header, filled(grid.header)
+    is_wide = len(header or filled(rows[start])) > 1
     aside: defaultdict[str, list[int]] = defaultdict(list)
     kept = []
-    for index, row in enumerate(rows):
+    for index, row in enumerate(rows[start:], start):
         if not row or not (cells := filled(row)):
             continue
         if is_wide and cells == header:
             aside["a repeat of the header"].append(index)
-        elif _RULE.fullmatch(cells[0]) and all(map(_RULE.fullmatch, cells)):
+        elif all(map(RULE.fullmatch, cells)):
             aside["a ruled line"].append(index)
         elif is_wide and len(cells) == 1 and row[0].startswith("# "):
             aside["a comment"].append(index)
@@ -105,41 +100,42 @@ def pick_records(rows: list[Row], labels: list[str], remarks: Remarks, earlier: 
     if is_wide and (count := _count_footnotes(rows, kept)):
         aside["notes under the table"], kept = kept[-count:], kept[:-count]
     for reason, indexes in aside.items():
-        remark_on_rows(f"Set aside as {reason}", rows, indexes, remarks, earlier.count)
-    totals, findings = find_totals([rows[index] for index in kept], earlier)
+        grid.remark(f"Set aside as {reason}", indexes, offset)
+    totals, findings = find_totals([rows[index] for index in kept], offset, sums)
     for finding, positions in findings.items():
-        remark_on_rows(finding, rows, [kept[position] for position in positions], remarks, earlier.count)
+        grid.remark(finding, [kept[position] for position in positions], offset)
     return [index for position, index in enumerate(kept) if position not in totals]
 
 
 def _count_footnotes(rows: list[Row], kept: list[int]) -> int:
     """How many last rows are lone cells that a gap, a total or their wording sets off from the table."""
     count = 0
-    for position in range(len(kept) - 1, max(0, len(kept) - 1 - _MOST_FOOTNOTES), -1):
-        row, previous = rows[kept[position]], kept[position - 1]
-        if len(filled(row)) > 1 or not row[0].strip() or has_total_label(row):
+    for number, (index, previous) in enumerate(pairwise(kept[: -_MOST_FOOTNOTES - 2 : -1]), 1):
+        if len(filled(row := rows[index])) > 1 or not row[0].strip() or has_total_label(row):
             break
-        is_after_gap = not filled(rows[kept[position] - 1]) and " " in row[0].strip()
-        is_after_gap &= len(filled(rows[previous])) > 1
+        is_after_gap = (
+            not filled(rows[index - 1]) and " " in row[0].strip() and len(filled(rows[previous])) > 1
+        )
         if is_after_gap or has_total_label(rows[previous]) or _FOOTNOTE.match(row[0]):
-            count = len(kept) - position
+            count = number
     return count
 
 
-def _remark_on_ragged_rows(rows: list[Row], kept: list[int], labels: list[str], remarks: Remarks) -> None:
+def _remark_on_ragged_rows(grid: Grid, kept: list[int]) -> None:
+    rows, labels = grid.rows, grid.header
     expected = len(labels or rows[kept[0]])
     long = [index for index in kept if len(rows[index]) > expected and filled(rows[index][expected:])]
     cause = "If a value holds an unquoted separator, those after it are in the wrong column"
-    remark_on_rows(f"More than {expected} fields, kept in extra columns. {cause}", rows, long, remarks)
+    grid.remark(f"More than {expected} fields, kept in extra columns. {cause}", long)
     while expected > 1 and labels and not labels[expected - 1]:
         expected -= 1
     short = [index for index in kept if len(rows[index]) < expected]
-    remark_on_rows(f"Fewer than {expected} fields, so the last were left empty", rows, short, remarks)
+    grid.remark(f"Fewer than {expected} fields, so the last were left empty", short)
 
 
-def _without_empty_columns(labels: list[str], body: list[Row]) -> tuple[list[str], list[Row]]:
-    width = max(map(len, [labels, *body]))
-    used = [column for column in range(width) if any(cell_at(row, column) for row in chain([labels], body))]
+def _drop_empty_columns(grid: Grid) -> None:
+    rows = [grid.header, *grid.rows]
+    used = [n for n in range(max(map(len, rows))) if any(cell_at(row, n) for row in rows)]
     if used != list(range(len(used))):
-        body = [[row[column] if column < len(row) else "" for column in used] for row in body]
-    return [cell_at(labels, column) for column in used], body
+        grid.rows = [[row[n] if n < len(row) else "" for n in used] for row in grid.rows]
+    grid.header = [cell_at(grid.header, n) for n in used]

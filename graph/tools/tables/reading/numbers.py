@@ -32,6 +32,7 @@ _MONEY = re.compile(
     f"|tax|variance|(^|_)(net|{_CURRENCY})($|_)",
     re.IGNORECASE,
 )
+_NEGATIVE = "^[^0-9]*[-–(]|-$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -54,9 +55,9 @@ _BODY = {mark: re.compile(_fractional(mark, _whole(mark))) for mark in _OTHER}
 class Numbers:
     """What a column's sample shows."""
 
-    marks: frozenset[str]
-    """The decimal marks that suit every value."""
-    bodies: frozenset[str]
+    settled_mark: str | None
+    """The decimal mark, unless the values leave it open."""
+    bodies: set[str]
     symbol: str
     has_bare_values: bool
     is_decorated: bool
@@ -64,35 +65,28 @@ class Numbers:
     """A value in brackets."""
 
     @property
-    def settled_mark(self) -> str | None:
-        if len(self.marks) == 1:
-            return next(iter(self.marks))
-        # $1,234 is a thousand and more. So is $1.234 in some countries, and that stays open.
-        separators = set("".join(self.bodies)) & set(_OTHER)
-        return "." if separators == {","} and self.symbol in ("$", "£", "¥", "￥", "元") else None
+    def is_percentage(self) -> bool:
+        return self.symbol in ("%", "％")
 
     def reading(self, name: str, mark: str, *, is_assumed: bool, may_be_lists: bool = False) -> Reading:
         """`mark` applies only if the values leave it open."""
         mark = self.settled_mark or mark
-        is_percentage = self.symbol in ("%", "％")
+        column = quoted(name)
         is_grouped = any(re.search(f"[{_OTHER[mark]}'’ ]", body) for body in self.bodies)
-        is_whole = not is_percentage and not any(re.search(f"[{mark}eE]", body) for body in self.bodies)
+        is_whole = not self.is_percentage and not any(re.search(f"[{mark}eE]", body) for body in self.bodies)
         whole = _whole(mark) if is_grouped else _PLAIN_WHOLE
         body = whole if is_whole else _fractional(mark, whole)
         warning = hint = None
-        doubtful = min((body for body in self.bodies if "." in body or "," in body), default=None)
+        doubtful = min((body for body in self.bodies if "." in body or "," in body), default="")
+        said = f"In {column}, the {'point' if '.' in doubtful else 'comma'} in values such as {doubtful}"
         if doubtful and not self.settled_mark:
             # Only values that are as doubtful fit, so one that settles the matter is noticed.
             body = _EITHER_WAY.replace("[.,]", f"[{_OTHER[mark]}]") if is_whole else _EITHER_WAY
             role = "a decimal mark" if mark in doubtful else "a thousands separator"
-            sign = "point" if "." in doubtful else "comma"
-            said = f"In {quoted(name)}, the {sign} in values such as {doubtful} was assumed to be {role}."
+            said += f" was assumed to be {role}."
             warning, hint = (said, None) if is_assumed else (None, said if "," in doubtful else None)
         elif doubtful and may_be_lists and self._all_match(_LIST):
-            warning = (
-                f"In {quoted(name)}, the comma in values such as {doubtful} was assumed to be a decimal mark,"
-                " and not to separate a list."
-            )
+            warning = f"{said} was assumed to be a decimal mark, and not to separate a list."
         elif self._all_match(_OUTLINE) and (short := {one[:-1] for one in self.bodies if one[-2:-1] == "."}):
             tenths = sorted(one for one in self.bodies if "." in one and one.endswith("0"))
             if not tenths:
@@ -100,43 +94,42 @@ class Numbers:
                 body = _NO_TENTH_SECTION
             elif tenth := next((one for one in tenths if one[:-2] in short), None):
                 warning = (
-                    f"{quoted(name)} was assumed to hold numbers, so {tenth} is the same as {tenth[:-1]}."
+                    f"{column} was assumed to hold numbers, so {tenth} is the same as {tenth[:-1]}."
                     " If they are labels, put “section” or “version” at the end of the header."
                 )
         if cut := min(filter(_CUT_BY_EXCEL.fullmatch, self.bodies), default=None):
-            warning = f"In {quoted(name)}, values such as {cut} may be long codes whose last digits are lost."
-        if is_percentage and self.has_bare_values:
-            warning = f"{quoted(name)} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
+            warning = f"In {column}, values such as {cut} may be long codes whose last digits are lost."
+        if self.is_percentage and self.has_bare_values:
+            warning = f"{column} mixes percentages with plain numbers: 5% became 0.05, and 5 stayed 5."
         if self.bracketed and not _MONEY.search(f"{snake_case(name)}_{self.symbol}"):
-            warning = f"In {quoted(name)}, values in brackets such as {self.bracketed} were read as negative."
-        hint = f"{quoted(name)} is in {self.symbol}." if self.symbol else hint
-        if is_percentage:
-            hint = f"{quoted(name)} holds percentages as fractions: 12% is 0.12."
-        sql = self._sql(mark, "BIGINT" if is_whole else "DOUBLE", is_grouped, is_percentage)
-        return Reading(self._pattern(body, is_percentage), sql, warning, hint)
+            warning = f"In {column}, values in brackets such as {self.bracketed} were read as negative."
+        hint = f"{column} is in {self.symbol}." if self.symbol else hint
+        if self.is_percentage:
+            hint = f"{column} holds percentages as fractions: 12% is 0.12."
+        sql = self._sql(mark, "BIGINT" if is_whole else "DOUBLE", is_grouped)
+        return Reading(self._pattern(body), sql, warning, hint)
 
     def where_possible(self, mark: str) -> str:
         """SQL for a column that also holds text. A range, or a number with a word, gives NULL."""
         mark = self.settled_mark or mark
-        sql = self._sql(mark, "DOUBLE", True, self.symbol in ("%", "％"))
+        sql = self._sql(mark, "DOUBLE", True)
         body = f"(?:[0-9]{{1,3}}(?:[{_OTHER[mark]} ][0-9]{{3}})+|[0-9]*)(?:[{mark}][0-9]+)?"
-        return f"CASE WHEN regexp_full_match(@, {literal(self._pattern(body, False))}) THEN {sql} END"
+        return f"CASE WHEN regexp_full_match(@, {literal(self._pattern(body))}) THEN {sql} END"
 
     def _all_match(self, shape: re.Pattern[str]) -> bool:
         return not self.is_decorated and all(map(shape.fullmatch, self.bodies))
 
-    def _pattern(self, body: str, is_percentage: bool) -> str:
+    def _pattern(self, body: str) -> str:
         if not self.is_decorated:
             return f"-?(?:{body})"
-        symbol = re.escape(self.symbol)
-        pattern = f"{_BEFORE}(?:{body}){_AFTER}".replace("<symbol>", symbol)
+        pattern = f"{_BEFORE}(?:{body}){_AFTER}"
         # Without brackets in the pattern, any outside the sample are noticed.
         pattern = pattern if self.bracketed else pattern.replace("(]", "]")
-        if is_percentage and not self.has_bare_values:
-            return pattern.replace(f"({symbol}))?[-)]?", f"{symbol})[-)]?") + "|0"
-        return pattern
+        if self.is_percentage and not self.has_bare_values:
+            pattern = pattern.replace("))?[-)]?", "))[-)]?") + "|0"
+        return pattern.replace("<symbol>", re.escape(self.symbol))
 
-    def _sql(self, mark: str, kind: str, is_grouped: bool, is_percentage: bool) -> str:
+    def _sql(self, mark: str, kind: str, is_grouped: bool) -> str:
         text = f"replace(@, {literal(self.symbol)}, '')" if self.symbol else "@"
         if self.is_decorated or is_grouped:
             text = f"regexp_replace({text}, '[^-+0-9eE{mark}]', '', 'g')"
@@ -145,12 +138,10 @@ class Numbers:
         if not self.is_decorated:
             return f"TRY_CAST({text} AS {kind})"
         text = f"trim({text}, '+-')"
-        if is_percentage:
+        if self.is_percentage:
             # Dividing by 100 would round a second time.
-            text += f" || CASE WHEN contains(@, {literal(self.symbol)}) THEN 'e-2' ELSE '' END"
-        return (
-            f"TRY_CAST({text} AS {kind}) * CASE WHEN regexp_matches(@, '^[^0-9]*[-–(]|-$') THEN -1 ELSE 1 END"
-        )
+            text += f" || if(contains(@, '{self.symbol}'), 'e-2', '')"
+        return f"TRY_CAST({text} AS {kind}) * if(regexp_matches(@, '{_NEGATIVE}'), -1, 1)"
 
 
 def survey_numbers(values: Collection[str]) -> Numbers | None:
@@ -158,7 +149,7 @@ def survey_numbers(values: Collection[str]) -> Numbers | None:
     marks, bodies, symbols = set(_OTHER), set(), set()
     has_bare_values = is_decorated = False
     for value in values:
-        if not (match := _match(value)):
+        if not (match := match_number(value)):
             return None
         before, body, after = match.groups()
         marks = {mark for mark in marks if _BODY[mark].fullmatch(body)}
@@ -171,19 +162,19 @@ def survey_numbers(values: Collection[str]) -> Numbers | None:
         is_decorated |= value.removeprefix("-") != body
     bracketed = min((value for value in values if "(" in value), default=None)
     symbol = "".join(symbols)
-    return Numbers(frozenset(marks), frozenset(bodies), symbol, has_bare_values, is_decorated, bracketed)
-
-
-def looks_numeric(value: str) -> bool:
-    return _match(value) is not None
+    # $1,234 is a thousand and more. So is $1.234 in some countries, and that stays open.
+    if symbol in ("$", "£", "¥", "￥", "元") and set("".join(bodies)) & set(_OTHER) == {","}:
+        marks = marks & {"."} or marks
+    mark = marks.pop() if len(marks) == 1 else None
+    return Numbers(mark, bodies, symbol, has_bare_values, is_decorated, bracketed)
 
 
 def number_in(value: str, mark: str) -> float | None:
-    if not (match := _match(value)) or not _BODY[mark].fullmatch(match[2]):
+    if not (match := match_number(value)) or not _BODY[mark].fullmatch(match[2]):
         return None
     number = float(re.sub(f"[^-+0-9eE{mark}]", "", match[2]).replace(",", "."))
-    return -number if re.search("^[^0-9]*[-–(]|-$", value) else number
+    return -number if re.search(_NEGATIVE, value) else number
 
 
-def _match(value: str) -> re.Match[str] | None:
+def match_number(value: str) -> re.Match[str] | None:
     return _DECORATED.fullmatch(value) if len(value) < 64 and value.count("(") == value.count(")") else None

@@ -3,8 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from itertools import chain, product
 
 from graph.tools.tables.reading.cells import Row, cell_at, filled
@@ -17,11 +16,11 @@ _WORDS = (
     "|overall|insgesamt|zwischensumme|suma|итого|всего|합계|[合总總小共] *[计計]|总和|汇总"
 )
 # Written in the syntax that Python and RE2 share.
-TOTAL_LABEL = f"(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总)"
-_MAYBE_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
+TOTAL_LABEL = re.compile(f"(?i:(?:{_WORDS})(?:[ :：(（].*)?|.* (?:sub)?total:?|.+(?:合计|小计|汇总))")
 # After a row's first cell come remarks and descriptions too, so only a short label counts.
-LATER_LABEL = rf"(?:{_WORDS})(?: ?[:：]| \S+| ?[(（].*)?|\S+ (?:sub)?total:?|\S+(?:合计|小计|汇总)"
-_LATER_LABEL = re.compile(rf"\s*(?:{LATER_LABEL})\s*", re.IGNORECASE)
+LATER_LABEL = re.compile(
+    rf"(?i)\s*((?:{_WORDS})(?: ?[:：]| \S+| ?[(（].*)?|\S+ (?:sub)?total:?|\S+(?:合计|小计|汇总))\s*"
+)
 _TOTAL = re.compile(f"(?:{_WORDS}) ?[:：]?", re.IGNORECASE)
 _STATISTIC = re.compile("(average|avg|mean|median|min|max|count|durchschnitt|平均值?)[:：]?", re.IGNORECASE)
 _DERIVED = re.compile("(?i)average|mean|median|ebit(da)?|profit|(gross|net|operating) (profit|income|loss)")
@@ -34,37 +33,28 @@ _Pairs = list[tuple[float, float]]
 """The ways to read one number, each with a sum that it might be."""
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """The rows of the file above those in hand."""
-
-    count: int
-    sums: dict[int, float] = field(default_factory=dict)
-
-
 def has_total_label(row: Row) -> bool:
     label = next(filter(None, map(str.strip, row)), "")
-    return len(label) < 80 and bool(_MAYBE_TOTAL.fullmatch(label))
+    return len(label) < 80 and bool(TOTAL_LABEL.fullmatch(label))
 
 
 def may_be_total(row: Row, others: list[Row]) -> bool:
-    return any(_labelled_rows([row])) or _lacks_labels(row, others) or _has_odd_label(row, others)
+    return any(_labelled_rows([row])) or _is_unlike(row, others)
 
 
-def find_totals(rows: list[Row], earlier: Earlier) -> tuple[set[int], dict[str, list[int]]]:
-    """The rows that are totals, and what to say of which rows."""
+def find_totals(rows: list[Row], unseen: int, sums: Sequence[float]) -> tuple[set[int], dict[str, list[int]]]:
+    """The rows that are totals, and what to say of which rows. `unseen` rows above add up to `sums`."""
     candidates: dict[int, int | None] = dict(_labelled_rows(rows))
-    if len(rows) > 2 and _lacks_labels(rows[-1], rows[-27:-1]):
-        candidates.setdefault(len(rows) - 1, None)
-    elif len(rows) > 2 and _has_odd_label(rows[-1], rows[-27:-1]):
-        candidates.setdefault(len(rows) - 1, 0)
+    if len(rows) > 2 and _is_unlike(rows[-1], others := rows[-27:-1]):
+        candidates.setdefault(len(rows) - 1, None if _lacks_labels(rows[-1], others) else 0)
     kinds = column_kinds(rows[:25], width := max(map(len, rows), default=0))
     numeric = [column for column in range(width) if kinds[column] == "number"]
     if not numeric:
         return set(), {}
     totals: set[int] = set()
     doubtful, unmatched, section_start, summed = [], [], 0, 0
-    whole = {(column, mark): earlier.sums.get(column, 0) for column, mark in product(numeric, ".,")}
+    earlier = dict(enumerate(sums))
+    whole = {(column, mark): earlier.get(column) or 0 for column, mark in product(numeric, ".,")}
     section = defaultdict[tuple[int, str], float](float)
     for index, label_column in candidates.items():
         for above, (column, mark) in product(rows[max(summed, section_start) : index], whole):
@@ -80,7 +70,7 @@ def find_totals(rows: list[Row], earlier: Earlier) -> tuple[set[int], dict[str, 
         # Numbers before the label, such as a year, name the group.
         compared = [column for column in numeric if column > start or not label] or numeric
         columns = [pairs for column in compared if (pairs := _pairs(row, column, whole, section))]
-        rounded_rows = earlier.count * bool(earlier.sums) + index if label and is_bare else 0
+        rounded_rows = unseen + index if label and is_bare else 0
         matches = [pairs for pairs in columns if _adds_up(pairs, rounded_rows)]
         if _TOTAL.fullmatch(label) and is_later:
             is_total, is_doubtful = bool(matches), label.lower() not in ("sum", "suma")
@@ -128,14 +118,12 @@ def _pairs(row: Row, column: int, *sums: dict[tuple[int, str], float]) -> _Pairs
     return [(number, one[column, mark]) for mark, number in stated.items() if number for one in sums]
 
 
-def _group_rows(rows: list[Row], numeric: list[int], earlier: Earlier) -> list[int]:
+def _group_rows(rows: list[Row], numeric: list[int], earlier: dict[int, float]) -> list[int]:
     """Rows that are each the sum of those under or over them, whatever their label, as in a pivot table."""
     votes: Counter[tuple[int, ...]] = Counter()
     for column, mark, step in product(numeric, ".,", (1, -1)):
-        values = (
-            (index, number_in(cell_at(rows[index], column), mark)) for index in range(len(rows))[::step]
-        )
-        if heads := _heads(chain(values, [(-1, earlier.sums.get(column))])):
+        values = ((n, number_in(cell_at(rows[n], column), mark)) for n in range(len(rows))[::step])
+        if heads := _heads(chain(values, [(-1, earlier.get(column))])):
             votes[tuple(sorted(heads))] += len(numeric) if min(heads.values()) >= _TELLING_SUM else 1
     return next((list(heads) for heads, count in votes.most_common(1) if count >= len(numeric) / 2), [])
 
@@ -157,12 +145,13 @@ def _heads(values: Iterator[tuple[int, float | None]]) -> dict[int, float]:
 def _labelled_rows(rows: list[Row]) -> Iterator[tuple[int, int]]:
     """The row and column of each label that a total might have."""
     # Cells repeat a lot, so each is matched once.
-    later = set(filter(_LATER_LABEL.fullmatch, set(chain.from_iterable(rows))))
+    later = set(filter(LATER_LABEL.fullmatch, set(chain.from_iterable(rows))))
     for index, row in enumerate(rows):
-        if has_total_label(row):
-            yield index, next(column for column, cell in enumerate(row) if cell.strip())
-        elif later and not later.isdisjoint(row):
-            yield index, next(column for column, cell in enumerate(row) if cell in later)
+        if (is_first := has_total_label(row)) or (later and not later.isdisjoint(row)):
+            yield (
+                index,
+                next(n for n, cell in enumerate(row) if (cell.strip() if is_first else cell in later)),
+            )
 
 
 def _adds_up(pairs: _Pairs, rounded_rows: int) -> bool:
@@ -179,9 +168,10 @@ def _is_near(columns: list[_Pairs], share: float) -> bool:
     return any(math.isclose(stated, found, rel_tol=share) for pairs in columns for stated, found in pairs)
 
 
-def _has_odd_label(row: Row, others: list[Row]) -> bool:
-    """Such as "Career" under years."""
-    return kind_of(cell_at(row, 0)) == "text" and column_kinds(others, 1) in (["number"], ["date"])
+def _is_unlike(row: Row, others: list[Row]) -> bool:
+    """Without a label, or with one such as "Career" under years."""
+    is_odd = kind_of(cell_at(row, 0)) == "text" and column_kinds(others, 1) in (["number"], ["date"])
+    return is_odd or _lacks_labels(row, others)
 
 
 def _lacks_labels(row: Row, others: list[Row]) -> bool:
