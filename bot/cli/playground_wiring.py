@@ -143,6 +143,8 @@ def _has_model(settings: Settings, config: Config) -> bool:
 
 def _slack_ids(config: Config) -> Iterator[str]:
     yield from (*config.channels, *(config.access.channels or ()), *(config.access.people or ()))
+    for watch in config.watches.values():
+        yield from (watch.channel, watch.owner)
     for rules in (config.approvals, *(channel.approvals for channel in config.channels.values())):
         for rule in rules.values():
             yield from rule.approvers

@@ -123,6 +123,9 @@ def _check_ids(config: Config) -> None:
                     f'{key}: "{channel}" is not a channel id. Copy the id, such as C0456ABCD, '
                     "from the foot of the channel's details in Slack."
                 )
+    for name, watch in config.watches.items():
+        if config.access.channels is not None and watch.channel not in allowed:
+            raise SetupError(f"watches.{name}.channel: add {watch.channel} to access.channels too.")
     for person in config.access.people or ():
         if not _PERSON_OR_GROUP.fullmatch(person):
             raise SetupError(f'access.people: "{person}" is not a user id (U…, W…) or a user group id (S…).')

@@ -1,3 +1,7 @@
+import pytest
+
+from graph.config.loading import parse_config
+from graph.errors import SetupError
 from tests.support.routines import SetClock
 from tests.support.world import NO_SERIES, text_of
 
@@ -69,3 +73,16 @@ async def test_a_bot_that_answers_every_answer_is_left_alone_until_a_person_spea
         await world.say("Carry on.", thread=thread)
         await world.ask("ping", by=other, thread=thread)
         await world.answer(thread, 11)
+
+
+@pytest.mark.parametrize(
+    ("more", "problem"),
+    [
+        ('match = "disk("', "not a regular expression"),
+        ('authors = ["monitor"]', "not a name"),
+        ('[access]\nchannels = ["dms"]', "add C0ALERTS to access.channels"),
+    ],
+)
+def test_a_watch_that_could_never_match_is_refused(more, problem):
+    with pytest.raises(SetupError, match=problem):
+        parse_config(f'[watches.alerts]\nchannel = "C0ALERTS"\nrequest = "Triage."\nowner = "U0123"\n{more}')
