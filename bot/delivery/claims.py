@@ -10,6 +10,7 @@ from bot.delivery.outbox import (
     APPEND_LANE,
     DRAFT_KEYS,
     LIVE_UPDATE_GAP,
+    REWRITE_LANE,
     START_LANE,
     STOP_LANE,
     UPLOAD_LANE,
@@ -83,7 +84,8 @@ _CLAIM = f"""
     WITH ready AS (
         SELECT id, rank,
                CASE WHEN ts IS NULL THEN lane WHEN lane = '{START_LANE}' THEN '{APPEND_LANE}'
-                    WHEN streamed <> '' THEN '{STOP_LANE}' ELSE '{UPDATE_LANE}' END AS lane,
+                    WHEN streamed = '' THEN '{UPDATE_LANE}'
+                    WHEN is_stream_broken OR doubts > 0 THEN '{REWRITE_LANE}' ELSE '{STOP_LANE}' END AS lane,
                -- Threads take turns: the one that was served last goes to the back of the lane.
                greatest(created_at, (SELECT max(sent_at) FROM outbox AS sent
                                      WHERE sent.thread_id = outbox.thread_id AND sent.lane = outbox.lane
@@ -173,7 +175,8 @@ async def delivered(
         f"""
         UPDATE outbox SET ts = %(ts)s, sent_at = now(), claimed_until = NULL, failures = 0, doubts = 0,
             error = NULL, streamed = %(streamed)s, is_stream_broken = %(is_stream_broken)s,
-            due_at = CASE WHEN version = %(version)s THEN NULL
+            due_at = CASE WHEN %(streamed)s <> '' AND lane <> '{START_LANE}' THEN now()  -- yet to be ended
+                          WHEN version = %(version)s THEN NULL
                           WHEN rank = {Rank.LIVE} THEN now() + %(gap)s ELSE now() END
         WHERE id = %(id)s AND claim = %(claim)s
         """,

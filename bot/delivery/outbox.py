@@ -25,6 +25,8 @@ from graph.thread.postgres import Connection
 LIVE_UPDATE_GAP = timedelta(seconds=1)
 UPLOAD_LANE = "upload"
 START_LANE, APPEND_LANE, STOP_LANE = "start_stream", "append_stream", "stop_stream"
+REWRITE_LANE = "rewrite_stream"
+"""For a stream that could not simply be ended, and so costs an update."""
 DRAFT_KEYS = "draft:"
 """How the key of every row that may have a stream begins."""
 SESSION_KEY = "session"

@@ -74,7 +74,7 @@ def _needs_new_message(attempt: Attempt, notice: ThreadPost, error: SlackError) 
 async def _update(attempt: Attempt, message: Message) -> str:
     await attempt.confirm_claim()
     row, ts = attempt.row, str(attempt.row.ts)
-    metadata = _metadata(row) if row.streamed else None  # A stream has had none so far.
+    metadata = metadata_of(row) if row.streamed else None  # A stream has had none so far.
     await attempt.client.chat_update(channel=row.thread.channel, ts=ts, metadata=metadata, **message)
     return ts
 
@@ -88,7 +88,7 @@ async def _post(attempt: Attempt, message: Message) -> str:
         reply = await attempt.client.chat_postMessage(
             channel=row.thread.channel,
             thread_ts=None if row.is_root(row.key) else row.thread.root,
-            metadata=_metadata(row),
+            metadata=metadata_of(row),
             **message,
             **NO_UNFURLING,
         )
@@ -98,7 +98,7 @@ async def _post(attempt: Attempt, message: Message) -> str:
     return str(reply["ts"])
 
 
-def _metadata(row: OutboxRow) -> dict[str, Any]:
+def metadata_of(row: OutboxRow) -> dict[str, Any]:
     return {"event_type": f"tower_{row.notice.kind}", "event_payload": {"key": row.key}}
 
 

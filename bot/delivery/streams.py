@@ -1,19 +1,21 @@
 """Show a draft as a Slack stream, and then turn that message into the answer or take it back.
 
-A stream is only a preview. Whatever became of it, its message is overwritten in the end with what a post
-would have held.
+A stream is only a preview. If it cannot be ended as exactly what a post would have held, its message is
+overwritten with that.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from bot.database.rows import fetch_all
 from bot.delivery import posts
 from bot.delivery.attempt import Attempt
 from bot.delivery.failures import is_final, should_step_down
-from bot.delivery.outbox import DRAFT_KEYS, resend_session
+from bot.delivery.outbox import DRAFT_KEYS, REWRITE_LANE, resend_session
 from bot.notices import AnswerPart, Draft, StrayStreamCheck
 from bot.slack.client import SlackError
+from bot.views import messages
 
 _ALREADY_ENDED = ("message_not_in_streaming_state", "stopped_by_user", "message_not_found")
 # Rather than wait longer for a rate limit, the answer is posted anew.
@@ -33,19 +35,13 @@ async def show_draft(attempt: Attempt, draft: Draft) -> str | None:
 
 
 async def finish(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
-    """If the stream's message cannot be made final, another is posted, and the stream is a stray."""
-    row = attempt.row
-    can_go_on = notice.markdown.startswith(row.streamed) and not (row.doubts or row.is_stream_broken)
-    try:
-        await _stop(attempt, str(row.ts), notice.markdown.removeprefix(row.streamed) if can_go_on else "")
-        ts: str | None = await posts.update(attempt, notice)
-    except SlackError as error:
-        is_long_wait = (error.retry_after or 0) > _LONGEST_WAIT_SECONDS
-        if not (is_final(error) or should_step_down(row, error) or is_long_wait):
-            raise
-        ts = await posts.post(attempt, notice)
-    attempt.streamed = ""
-    return ts
+    if attempt.row.lane == REWRITE_LANE:
+        return await _rewrite(attempt, notice)
+    if await _complete(attempt, notice):
+        attempt.streamed = ""
+    else:
+        attempt.is_stream_broken = True  # So it is claimed again, in the lane that counts its update.
+    return attempt.row.ts
 
 
 async def remove_strays(attempt: Attempt, check: StrayStreamCheck) -> None:
@@ -95,19 +91,50 @@ async def _grow(attempt: Attempt, draft: Draft) -> str | None:
     return ts
 
 
-async def _stop(attempt: Attempt, ts: str, last_text: str = "") -> None:
+async def _complete(attempt: Attempt, notice: AnswerPart | Draft) -> bool:
+    """End the stream with the rest of its text and the blocks below it, if that makes it whole."""
+    row, text = attempt.row, notice.markdown
+    first, *below = messages.render(notice, row.late_files)["blocks"]
+    if first != {"type": "markdown", "text": text.strip("\n")} or not text.startswith(row.streamed):
+        return False
+    rest = text.removeprefix(row.streamed)
+    ending = {"chunks": _chunks(rest) if rest else None, "blocks": below or None}
+    try:
+        await _stop(attempt, str(row.ts), metadata=posts.metadata_of(row), **ending)
+    except SlackError:
+        return False
+    return True
+
+
+async def _rewrite(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
+    """If the stream's message cannot be made final, another is posted, and the stream is a stray."""
+    row = attempt.row
+    try:
+        with _ignoring(*_ALREADY_ENDED):
+            await _stop(attempt, str(row.ts))
+        ts: str | None = await posts.update(attempt, notice)
+    except SlackError as error:
+        is_long_wait = (error.retry_after or 0) > _LONGEST_WAIT_SECONDS
+        if not (is_final(error) or should_step_down(row, error) or is_long_wait):
+            raise
+        ts = await posts.post(attempt, notice)
+    attempt.streamed = ""
+    return ts
+
+
+async def _stop(attempt: Attempt, ts: str, **ending: Any) -> None:
     await attempt.confirm_claim()
-    with _ignoring(*_ALREADY_ENDED):
-        await attempt.client.chat_stopStream(
-            channel=attempt.row.thread.channel, ts=ts, chunks=_chunks(last_text) if last_text else None
-        )
-    if attempt.identity.is_agent:  # Slack clears the thread's status when a stream stops.
-        async with attempt.pool.connection() as conn:
-            await resend_session(conn, attempt.row.thread_id)
+    try:
+        await attempt.client.chat_stopStream(channel=attempt.row.thread.channel, ts=ts, **ending)
+    finally:
+        if attempt.identity.is_agent:  # Slack clears the thread's status when a stream stops.
+            async with attempt.pool.connection() as conn:
+                await resend_session(conn, attempt.row.thread_id)
 
 
 async def _remove(attempt: Attempt, ts: str) -> None:
-    await _stop(attempt, ts)  # Slack will not delete an open stream.
+    with _ignoring(*_ALREADY_ENDED):
+        await _stop(attempt, ts)  # Slack will not delete an open stream.
     with _ignoring("message_not_found"):
         await attempt.client.chat_delete(channel=attempt.row.thread.channel, ts=ts)
 

@@ -3,6 +3,8 @@
 import time
 from collections import Counter, deque
 
+from bot.delivery.outbox import REWRITE_LANE
+
 UPDATE_LANE = "update"
 LANE_WIDTH = 16
 
@@ -48,7 +50,7 @@ class Throttle:
 
     def began(self, lane: str) -> None:
         self._in_flight[lane] += 1
-        if lane == UPDATE_LANE:
+        if lane in (UPDATE_LANE, REWRITE_LANE):
             self._updated_at.append(time.monotonic())
             self._update_credit = max(self._update_credit - 1, 0)
         if lane in self._cautious_until:

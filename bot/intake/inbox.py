@@ -20,6 +20,7 @@ from bot.intake.addressing import (
 )
 from bot.intake.attachments import erase_attachments, erase_file
 from bot.intake.erased_threads import was_erased
+from bot.intake.joining import holder_of, placed
 from bot.intake.messages import Message
 from bot.intake.priority import Priority
 from bot.notices import Acknowledgement, Ephemeral
@@ -32,9 +33,10 @@ from graph.config.schema import Config
 from graph.thread.postgres import Connection, Pool
 
 _INSERT = """
-    INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us, is_via_app)
+    INSERT INTO inbox (thread_id, ts, author, bot_name, text, files, edited_ts, state, is_to_us,
+                       is_via_app, is_joined)
     VALUES (%(thread_id)s, %(ts)s, %(author)s, %(bot_name)s, %(text)s, %(files)s, %(edited_ts)s, %(state)s,
-            %(state)s <> 'heard', %(is_via_app)s)
+            %(state)s <> 'heard', %(is_via_app)s, %(is_joined)s)
     ON CONFLICT (workspace, channel, ts)
 """
 _NOTE_CHANGE = """
@@ -85,7 +87,7 @@ class Inbox:
 
     async def note_change(self, message: Message, at: str) -> None:
         """Take in a change that is no edit. It never starts a run."""
-        if not (thread := await self._stored_thread(message.thread)):
+        if not (thread := await self._stored_thread(message.thread, message.ts)):
             return
         message = replace(message, thread=thread)
         async with self.pool.connection() as conn, conn.transaction():
@@ -116,11 +118,12 @@ class Inbox:
         if self.watcher:
             await self.watcher.hear(message, calls_us=self.calls_us(message))
         is_new_thread = message.ts == message.thread.root and not message.edited_ts
-        if not is_new_thread and (known := await self._stored_thread(message.thread)):
+        if not is_new_thread and (known := await self._stored_thread(message.thread, message.ts)):
             message = replace(message, thread=known)
         elif not self.calls_us(message):
             return
         async with self.pool.connection() as conn, conn.transaction():
+            message = await placed(conn, message, self.identity.user_id)
             stored = await _lock_and_look_up(conn, message)
             state = stored["state"] if stored else "heard"
             if state == "heard" and await was_erased(conn, message):
@@ -135,7 +138,7 @@ class Inbox:
             await self.controls.stop_by_message(message)
 
     async def delete(self, channel: str, ts: str, root: str, *, has_replies: bool) -> None:
-        thread_id = await self._thread_id(channel, root)
+        thread_id = await self._thread_id(channel, root, ts)
         async with locked(self.pool, thread_id) as conn:
             # The row stays, or is made, so that a late copy of the message cannot bring it back.
             marked = await fetch_all(
@@ -145,14 +148,15 @@ class Inbox:
                 SELECT id, %s, '', '', '', 'deleted', false FROM threads WHERE id = %s
                 ON CONFLICT (workspace, channel, ts)
                 DO UPDATE SET state = 'deleted', text = '', is_recorded = false
-                RETURNING files
+                RETURNING files, is_joined
                 """,
                 [ts, thread_id],
             )
             if not marked:
                 return
             await erase_attachments(conn, thread_id, marked)
-            if ts == root:  # A watch's request goes with the message that it is about.
+            is_root = ts == root and not marked[0]["is_joined"]
+            if is_root:  # A watch's request goes with the message that it is about.
                 await conn.execute(
                     "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
                     " WHERE thread_id = %s AND origin IS NOT NULL",
@@ -161,11 +165,11 @@ class Inbox:
             await self.controls.stop_deleted_requests(conn, thread_id)
             await wake(conn, thread_id)
             # With no thread to go to, Slack would put posts in the channel.
-            if ts == root and not has_replies:
+            if is_root and not has_replies:
                 await drop_unposted(conn, thread_id)
 
     async def delete_own_post(self, channel: str, ts: str, root: str) -> None:
-        thread_id = await self._thread_id(channel, root)
+        thread_id = await self._thread_id(channel, root, ts)
         async with locked(self.pool, thread_id) as conn:
             await refresh(conn, thread_id, ts)
 
@@ -181,13 +185,13 @@ class Inbox:
             return is_allowed and message.mentions_us
         return message.mentions_us or is_direct(message.thread.channel)
 
-    async def _stored_thread(self, in_slack: ThreadKey) -> ThreadKey | None:
+    async def _stored_thread(self, in_slack: ThreadKey, ts: str) -> ThreadKey | None:
         async with self.pool.connection() as conn:
-            return await stored_thread(conn, in_slack)
+            return await holder_of(conn, in_slack, ts) or await stored_thread(conn, in_slack)
 
-    async def _thread_id(self, channel: str, root: str) -> str:
+    async def _thread_id(self, channel: str, root: str, ts: str) -> str:
         in_slack = ThreadKey(self.identity.workspace, channel, root)
-        return (await self._stored_thread(in_slack) or in_slack).id
+        return (await self._stored_thread(in_slack, ts) or in_slack).id
 
     async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
         if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed

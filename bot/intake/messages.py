@@ -44,6 +44,8 @@ class Message:
     mentioned_others: tuple[str, ...] = ()
     is_via_app: bool = False
     """A person's, though an app posted it for them."""
+    is_joined: bool = False
+    """`thread` is not where Slack shows it, but the one that it has joined."""
     had_mention: bool | None = None
     """For an edit that was seen happening, whether the message mentioned us before it."""
 

@@ -8,6 +8,7 @@ from psycopg.rows import DictRow
 from bot.database.rows import fetch_all
 from bot.database.threads import RunLease
 from bot.intake.commands import asks_for_help, without_viewing
+from bot.intake.joining import say_where_it_went
 from bot.runs.briefing import Briefing, record
 from bot.runs.run import Run
 from bot.runs.state import add_messages
@@ -66,6 +67,7 @@ class AddedMessages:
                 refs = sorted(row["ts"] for row in still_waiting)
                 await record(conn, rows, entries)
                 await add_messages(conn, run, refs)
+                await say_where_it_went(conn, run.thread_id, rows)
             for entry in entries:
                 if entry.ref in refs:
                     await self._add(entry.ref, entry.text)

@@ -12,6 +12,7 @@ from bot.database.threads import Lease, locked
 from bot.delivery.outbox import send_once
 from bot.intake.attachments import erase_attachments
 from bot.intake.catch_up import ThreadReader
+from bot.intake.joining import holder_of
 from bot.intake.messages import without_mention
 from bot.notices import StatusMessage
 from bot.runs.bare_mentions import implied_request
@@ -46,7 +47,7 @@ class Briefing:
     async def prepare(self, lease: Lease, run: Run) -> None:
         """Record all that has been said by now, and store the request as the model will read it."""
         await self._catch_up(lease, run)
-        if is_direct(run.thread.channel) and run.refs[0] == run.thread.root:
+        if is_direct(run.thread.channel) and await _opens_its_thread(lease, run):
             await self._carry_on(lease, run)
         rows = await _unrecorded(lease, run)
         is_bare = not any(self.words_of(row) or row["files"] for row in rows if row["ts"] in run.refs)
@@ -81,7 +82,7 @@ class Briefing:
             behind = await fetch_all(
                 conn,
                 "SELECT * FROM inbox WHERE thread_id = ANY(%s) AND NOT is_recorded AND state <> 'deleted'"
-                " ORDER BY ts",
+                " AND NOT (is_joined AND state = 'waiting') ORDER BY ts",  # Those may yet move.
                 [earlier],
             )
         for row in behind:
@@ -133,6 +134,14 @@ class Briefing:
         if names := await self.directory.names(mentioned_users(written)[:_MOST_IDS]):
             text += f"\n[{'; '.join(f'@{names[person]} is <@{person}>' for person in sorted(names))}]"
         return "\n".join(filter(None, [text, *(files[file["id"]] for file in row["files"])]))
+
+
+async def _opens_its_thread(lease: Lease, run: Run) -> bool:
+    """So does a reply to a message that joined another thread."""
+    if run.refs[0] == run.thread.root:
+        return True
+    async with lease.pool.connection() as conn:
+        return await holder_of(conn, run.thread, run.thread.root) not in (None, run.thread)
 
 
 def _said_at(row: DictRow) -> datetime:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_all, fetch_one
+from bot.intake.joining import move_unless_an_answer, say_where_it_went
 from bot.runs import state
 from bot.runs.run import Run, open_runs
 from graph.thread.postgres import Connection
@@ -31,6 +32,8 @@ async def next_run(
             return run
     is_side = bool(runs)
     requests = await _requests(conn, thread_id, include_deferred=not is_side)
+    if requests and requests[0]["may_move"] and await move_unless_an_answer(conn, thread_id, requests[0]):
+        requests = await _requests(conn, thread_id, include_deferred=not is_side)
     if not requests:
         return None
     first, *later = requests
@@ -38,6 +41,7 @@ async def next_run(
         return None
     refs = [first["ts"], *_series(first["author"], first["ts"], [] if first["origin"] else later, series_gap)]
     await _take(conn, thread_id, refs)
+    await say_where_it_went(conn, thread_id, [first])
     return await state.begin(conn, thread_id, first["author"], refs, is_side=is_side)
 
 
@@ -79,7 +83,8 @@ async def original_request(conn: Connection, run: Run) -> str:
 async def _requests(conn: Connection, thread_id: str, *, include_deferred: bool = False) -> list[DictRow]:
     return await fetch_all(
         conn,
-        "SELECT ts, author, origin FROM inbox WHERE thread_id = %s AND state IN ('waiting', 'deferred')"
+        "SELECT ts, author, origin, is_joined, is_joined AND state = 'waiting' AS may_move"
+        " FROM inbox WHERE thread_id = %s AND state IN ('waiting', 'deferred')"
         " AND (state = 'waiting' OR %s) ORDER BY ts",
         [thread_id, include_deferred],
     )

@@ -75,7 +75,8 @@ async def test_a_slow_answer_grows_and_ends_as_a_post_would_and_a_quick_one_is_a
         writer.go_on(root)
         await world.settled()
         assert root.replies == [stream]
-        assert (stream.text, stream.shown, stream.buttons) == (posted.text, posted.shown, posted.buttons)
+        assert (stream.shown, stream.buttons) == (posted.shown, posted.buttons)
+        assert not world.slack.calls_to("chat.update")  # Approval cards need those.
         assert (stream.streaming_state, kind_of(stream)) == ("completed", "answer")
         assert world.slack.calls_to(STREAMING[0])[0].arguments["recipient_user_id"] == world.member.id
 
@@ -90,7 +91,7 @@ async def test_whatever_slack_does_to_a_stream_the_thread_ends_with_one_whole_an
     async def case(name, **faults):
         root = await writer.ask(name, **faults)
         await writer.called(root, "startStream")
-        if name == "expired":
+        if name.startswith("expired"):
             world.slack.end_stream(await streamed(root), "errored")
         if name in ("expired", "append-lost", "append-refused"):
             writer.go_on(root, 0)
@@ -107,13 +108,14 @@ async def test_whatever_slack_does_to_a_stream_the_thread_ends_with_one_whole_an
             case("append-lost", appendStream=lost),
             case("append-refused", appendStream={"error": "msg_too_long"}),
             case("stop-lost", stopStream=lost),
+            case("stop-refused", stopStream={"error": "invalid_blocks"}),
             case("stop-failed", stopStream={"status": 503}),
-            case("update-lost", update=lost),
-            case("update-refused", update={"error": "cant_update_message", "times": None}),
+            case("expired-update-lost", update=lost),
+            case("expired-update-refused", update={"error": "cant_update_message", "times": None}),
             case("expired"),
         )
         # These close a lane to every channel, so they come last.
-        roots.append(await case("stop-limited", stopStream={"status": 429, "retry_after": 60}))
+        roots.append(await case("stop-limited", stopStream={"status": 429, "retry_after": 60, "times": 2}))
         roots.append(await case("start-limited", startStream={"status": 429, "retry_after": 60}))
         await world.query("UPDATE outbox SET due_at = now() WHERE due_at > now()")
         await world.settled(with_duplicate_checks=True)
@@ -196,11 +198,10 @@ async def test_streams_leave_a_card_alone_and_a_quiet_routine_unposted(world, wr
         card = await world.card(root)
         await world.say("meanwhile", thread=root)
         beside = await streamed(root)
-        await world.slack.click(world.member, card, "Approve")
-        await world.shows(card, "Approved")
         for gate in writer.gates["meanwhile"]:
             gate.set()
         await world.answer(root)
+        await world.slack.click(world.member, card, "Approve")
         after = await streamed(root)
         for gate in (*writer.gates[request], *writer.gates["check"]):
             gate.set()
