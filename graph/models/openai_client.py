@@ -131,7 +131,7 @@ class OpenAIClient(ChatOpenAI):
                     return
             try:
                 async for piece in (response_pieces if self.use_responses_api else completion_pieces)(events):
-                    yield self._read(_encoded(piece)) if isinstance(piece, dict) else piece
+                    yield self._read(json.dumps(piece).encode()) if isinstance(piece, dict) else piece
             except _MISSHAPEN as error:
                 raise Failure(None, _UNREADABLE) from error
 
