@@ -84,7 +84,9 @@ class Decisions:
                 given = storable_json(answer(approval))
                 check_values(proposal.tool, proposal.argument_schema, given)
             obstacle = await self._obstacle_from_new_config(approval, policy)
+            shut_out = await self._voters_shut_out(approval, policy)
             async with self._changing(click, approval) as (conn, approval):
+                approval.votes = [voter for voter in approval.votes if voter not in shut_out]
                 if obstacle:
                     await store.decide(conn, approval, "impossible", reason=obstacle)
                 elif click.is_for_routine and (
@@ -197,6 +199,17 @@ class Decisions:
             ):
                 raise Refused(why)
         return True
+
+    async def _voters_shut_out(self, approval: Approval, policy: Policy) -> set[str]:
+        """Those who have voted, and have since lost their access or left the private channel."""
+        access, directory = self.config.access, self.directory
+        async with _asking_slack():
+            voters = [await directory.person(voter) for voter in approval.votes]
+            return {
+                voter.id
+                for voter in voters
+                if await why_shut_out(access, directory, policy, approval.channel, voter)
+            }
 
     async def _obstacle_from_new_config(self, approval: Approval, policy: Policy) -> str | None:
         proposal = approval.proposal

@@ -1,7 +1,6 @@
 """Call a model within the run's time and allowance."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from langchain_core.messages import AIMessage
 
@@ -10,7 +9,8 @@ from graph.models.chat import Send, send_directly
 from graph.models.pricing import priced
 from graph.models.prompt import Prompt
 from graph.models.replies import correction_for, tokens_used
-from graph.run.context import AgentContext, LimitReached
+from graph.run.asking import wait_for_allowance
+from graph.run.context import AgentContext
 from graph.run.keeping import with_held
 from graph.turn import Follow
 
@@ -29,15 +29,11 @@ async def call_model(
     """The reply, as it came. If `check` finds fault with it, the model is told so and called once more."""
     run, prompt = agent.run, with_held(agent.run, prompt)
 
-    async def verdict() -> Literal["go", "stop"] | None:
-        return None if (found := await run.hooks.may_spend()) == "wait" else found
-
     for _ in range(2):
         run.check_time()
         if follow:
             follow(None)  # Since the work goes on, what was written before is not the answer.
-        if await run.branches.wait_for(verdict, "Waiting for leave to spend more tokens.") == "stop":
-            raise LimitReached("the work reached its token allowance")
+        await wait_for_allowance(run)
         async with run.in_time():
             reply = await agent.model.call(prompt, send, follow)
         author = agent.model.author_of(reply)

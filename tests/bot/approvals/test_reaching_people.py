@@ -128,6 +128,19 @@ async def test_access_is_checked_again_at_the_click_and_at_the_resume(world):
     assert not world.mail.messages
 
 
+async def test_the_vote_of_someone_who_has_lost_access_lapses(world):
+    async with world.bot(TWO_MEMBERS):
+        card = await world.card(await world.ask("email team@example.com"))
+        await world.slack.click(world.colleague, card, "Approve")
+        await world.settled()
+    async with world.bot(f'{TWO_MEMBERS}[access]\npeople = ["{world.member.id}"]'):
+        await world.slack.click(world.bystander, card, "Approve")
+        assert "only from certain people" in await world.whisper(world.bystander)
+        await world.slack.click(world.member, card, "Approve")
+        await world.shows(card, f"Approved so far (1 of 2): {world.member}")
+    assert not world.mail.messages
+
+
 async def test_a_deleted_requests_words_leave_its_steps_and_its_progress_card(world):
     world.model.script = lambda call: (
         delegate("doc_agent", call.request, final=True) if call.agent == "main" else "Done."

@@ -1,6 +1,7 @@
 """Any order of clicks, edits, expiries and restarts: no action runs without its quorum, and none runs twice.
 
 Each machine drives the whole bot through Slack, and keeps its own tally of what ought to be sent.
+In the first, a request is an email behind our gate, a call of an operator's graph, or an agent's question.
 """
 
 import asyncio
@@ -15,11 +16,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from tests.support.model import delegate, use
 from tests.support.routines import SetClock, add_routine, at_rest, root, roots
-from tests.support.world import open_world
+from tests.support.waiting import eventually
+from tests.support.world import mailer, open_world
 
 QUORUM = 2
 APPROVERS = {"member", "colleague", "admin", "second_admin"}
 people = st.sampled_from(["colleague", "admin", "second_admin", "member", "guest", "bystander"])
+options = st.sampled_from(["Red", "Blue"])
 # Mostly the card as it is now, sometimes as it was some edits ago.
 staleness = st.sampled_from([0, 0, 0, 1, 2])
 
@@ -34,6 +37,10 @@ class Request:
     requesters: set = field(default_factory=lambda: {"member"})
     votes: set = field(default_factory=set)
     state: str = "pending"
+    kind: str = "email"
+    root: object = None
+    answer: str = "Approve"
+    """The button that those in `votes` clicked."""
 
     def seen(self, edits_ago):
         return self.revisions[max(len(self.revisions) - 1 - edits_ago, 0)]
@@ -42,52 +49,93 @@ class Request:
         return self.state == "pending" and seen is self.revisions[-1]
 
 
-def policy_of(world):
+def policy_of(world, name="send_email"):
     ids = sorted(getattr(world, name).id for name in APPROVERS | {"guest"})
-    return f"[approvals.send_email]\napprovers = {ids}\nquorum = {QUORUM}\nallow_requester = false"
+    return f"[approvals.{name}]\napprovers = {ids}\nquorum = {QUORUM}\nallow_requester = false"
 
 
-def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_twice(database_url, tmp_path):
+async def settled(world):
+    """Progress cards are left out, since so many of them are held to Slack's pace."""
+    busy = """
+        SELECT thread_id FROM threads_with_work UNION SELECT lock FROM procrastinate_jobs
+        UNION SELECT thread_id FROM outbox WHERE due_at IS NOT NULL AND lane LIKE 'post:%' AND rank = 0
+    """
+
+    async def is_idle():
+        return not await world.query(busy)
+
+    await eventually(is_idle)
+
+
+def script(call):
+    if not call.request.startswith("question"):
+        return mailer(call)
+    return call.results[-1] if call.results else use("ask_person", question="Which?", options=["Red", "Blue"])
+
+
+def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_twice(
+    database_url, tmp_path, monkeypatch
+):
+    (journal := tmp_path / "journal").touch()
+    monkeypatch.setenv("SAMPLE_JOURNAL", str(journal))
     with asyncio.Runner() as runner:
         run, outer, bot = runner.run, AsyncExitStack(), AsyncExitStack()
         world = run(outer.enter_async_context(open_world(database_url, tmp_path)))
         world.second_admin = world.slack.add_user("Sample Second Admin", admin=True)
-        config = policy_of(world)
+        world.model.script, own_channel = script, world.slack.add_channel("own-graph")
+        config = f"""
+            agents.own = {{ description = "A sample.", graph = "tests.support.own_graphs:mailing" }}
+            teams.alone = {{ mode = "sequential", members = ["own"] }}
+            channels.{own_channel.id}.team = "alone"
+        """
+        config += "\n".join(policy_of(world, name) for name in ("send_email", "own", "ask_person"))
         numbers, requests = itertools.count(), []
 
         class Approvals(RuleBasedStateMachine):
             @initialize()
             def ask(self):
                 address = f"n{next(numbers)}@example.com"
-                card = run(world.card(run(world.ask(f"email {address}"))))
-                self.request = Request(address, card, [card.snapshot()])
+                kind = ("email", "review", "question")[len(requests) % 3]
+                asked = run(world.ask(f"{kind} {address}", channel=own_channel if kind == "review" else None))
+                card = run(world.card(asked))
+                self.request = Request(address, card, [card.snapshot()], kind=kind, root=asked)
                 requests.append(self.request)
 
-            @rule(names=st.lists(people, min_size=1, max_size=3), edits_ago=staleness)
-            def approve_at_the_same_moment(self, names, edits_ago):
+            @rule(names=st.lists(people, min_size=1, max_size=3), edits_ago=staleness, option=options)
+            def approve_at_the_same_moment(self, names, edits_ago, option):
                 request, seen = self.request, self.request.seen(edits_ago)
+                button = option if request.kind == "question" else "Approve"
 
                 async def click():
-                    await asyncio.gather(
-                        *(world.slack.click(getattr(world, n), seen, "Approve") for n in names)
-                    )
+                    await asyncio.gather(*(world.slack.click(getattr(world, n), seen, button) for n in names))
 
                 run(click())
-                if request.is_live(seen):
-                    request.votes |= (set(names) & APPROVERS) - request.requesters
+                if request.is_live(seen) and (voters := (set(names) & APPROVERS) - request.requesters):
+                    request.votes = voters | (request.votes if button == request.answer else set())
+                    request.answer = button
                     request.state = "approved" if len(request.votes) >= QUORUM else "pending"
+
+            @rule(words=st.sampled_from(["Red", "Approve"]), really=st.sampled_from([False, False, True]))
+            def write_a_message_that_must_not_count(self, words, really):
+                if really and self.request.kind != "review":  # There it would be queued as a new request.
+                    run(world.ask(words, thread=self.request.root))
+                    run(settled(world))
 
             @rule(name=people, edits_ago=staleness)
             def edit(self, name, edits_ago):
                 request, subject = self.request, f"Edit {next(numbers)}"
-                if self.fill_in(name, edits_ago, "Edit", {"subject": subject}):
+                if request.kind != "question" and self.fill_in(name, edits_ago, "Edit", {"subject": subject}):
                     request.subject, request.requesters, request.votes = subject, {"member", name}, set()
                     run(world.shows(request.card, subject))
                     request.revisions.append(request.card.snapshot())
 
             @rule(name=people, edits_ago=staleness, really=st.sampled_from([False, False, True]))
             def reject(self, name, edits_ago, really):
-                if really and self.fill_in(name, edits_ago, "Reject", {}):
+                if really and self.request.kind == "question":
+                    run(world.slack.click(getattr(world, name), self.request.seen(0), "Skip"))
+                    if self.request.state == "pending" and name in APPROVERS:
+                        self.request.state = "rejected"
+                elif really and self.fill_in(name, edits_ago, "Reject", {}):
                     self.request.state = "rejected"
 
             @rule(really=st.sampled_from([False, False, False, True]))
@@ -112,20 +160,29 @@ def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_t
                 return is_allowed
 
             def teardown(self):
+                if len(requests) % 4 == 1:
+                    self.edit("admin", 0)
                 if len(requests) % 2:  # half the time, whatever is left standing gets every vote there is
-                    self.approve_at_the_same_moment(sorted(APPROVERS), 0)
-                run(world.settled())
-                sent = sorted((email["To"], email["Subject"]) for email in world.mail.messages)
-                assert sent == sorted((r.address, r.subject) for r in requests if r.state == "approved")
+                    self.approve_at_the_same_moment(sorted(APPROVERS), 0, "Red")
+                run(settled(world))
+                sent = [f"{email['To']}|{email['Subject']}" for email in world.mail.messages]
+                due = [r for r in requests if r.state == "approved" and r.kind != "question"]
+                assert sorted(sent + journal.read_text().splitlines()) == sorted(
+                    f"{r.address}|{r.subject}" for r in due
+                )
+                for asked in (r for r in requests if r.kind == "question"):
+                    heard = [text.split()[-1] for text in world.answers(asked.root) if " answered: " in text]
+                    assert heard == [f'"{asked.answer}"'] * (asked.state == "approved")
 
         try:
             run(bot.enter_async_context(world.bot(config)))
-            run_state_machine_as_test(Approvals, settings=settings(max_examples=20, stateful_step_count=12))
+            run_state_machine_as_test(Approvals, settings=settings(max_examples=21, stateful_step_count=12))
         finally:
             run(bot.aclose())
             run(outer.aclose())
     approved = [request for request in requests if request.state == "approved"]
     assert any(len(request.revisions) > 1 for request in approved), "no edited request was ever approved"
+    assert {request.kind for request in approved} == {"email", "review", "question"}
     assert {request.state for request in requests} >= {"approved", "rejected", "expired"}
 
 
