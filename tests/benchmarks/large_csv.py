@@ -155,7 +155,7 @@ async def measure(bench, folder):
             "s",
             with_total_seconds,
             first,
-            3,
+            max_ratio=3,
         ),
         Figure(f"{most} MB with a totals row: peak memory", "MB", max(trial.memory for trial in untidy)),
         Figure("Another thread's query, alone: median", "ms", statistics.median(alone)),

@@ -36,7 +36,8 @@ class Decoded:
 def decode(content: bytes, declared: str = "") -> Decoded:
     """`declared` is a charset that came with the bytes, as in an email. An unknown one is ignored."""
     # The detector takes a second for every few megabytes, and lines of ASCII tell it nothing.
-    sample = b"".join(islice((line for line in io.BytesIO(content) if not line.isascii()), _SAMPLE_LINES))
+    lines = io.BytesIO(b"" if content.isascii() else content)
+    sample = b"".join(islice((line for line in lines if not line.isascii()), _SAMPLE_LINES))
     # The two libraries name Thai differently.
     label = chardetng_py.detect(sample, allow_utf8=True).replace("cp874", "windows-874")
     text, encoding = webencodings.decode(content, webencodings.lookup(declared) or label)

@@ -75,7 +75,8 @@ def parse_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[int], 
                 if reader.line_num > read + 1:
                     spanned, read = lines[start + read : start + reader.line_num], reader.line_num
                     apart = _as_rows(spanned, delimiter, {len(row), len(rows[-1]) if rows else 0})
-                    if _share_a_typed_column(apart):
+                    # Records have numbers or dates under one another, and the lines of a text do not.
+                    if any(map(_is_typed, zip(*filter(None, apart), strict=True))):
                         misquoted += [len(rows), len(rows) + len(apart) - 1]
                         rows += apart
                         continue
@@ -103,13 +104,9 @@ def _as_rows(lines: list[str], delimiter: str, widths: set[int]) -> list[Row]:
     return rows
 
 
-def _share_a_typed_column(rows: list[Row]) -> bool:
-    """Records have numbers or dates under one another, and the lines of a text do not."""
-    columns = (
-        [kind for kind in map(kind_of, cells) if kind != "empty"]
-        for cells in zip(*filter(None, rows), strict=True)
-    )
-    return any(len(kinds) > 1 and set(kinds) in ({"number"}, {"date"}) for kinds in columns)
+def _is_typed(cells: Row) -> bool:
+    kinds = [kind for kind in map(kind_of, cells) if kind != "empty"]
+    return len(kinds) > 1 and set(kinds) in ({"number"}, {"date"})
 
 
 def _parse_misquoted(line: str, delimiter: str) -> Row:

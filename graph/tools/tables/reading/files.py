@@ -60,20 +60,41 @@ def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
     return Manifest([replace(tables[0], part="")] if len(tables) == 1 else tables, warnings)
 
 
-def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Iterator[_Converted]:
-    kind, path = file_type(source), PurePosixPath(name.lower())
-    if kind == "gz" or path.suffix in (".zip", ".tar"):
-        yield from _read_archive(source, name, session, warnings)
-    elif kind in ("xlsx", "xls", "ods", "zip") or path.suffix in (".xlsx", ".xlsm", ".xlsb", ".ods"):
-        yield from _converted(read_workbook(source, name, warnings), session)
-    elif path.suffix in (".parquet", ".pq"):
+def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Iterable[_Converted]:
+    kind, suffix = file_type(source), PurePosixPath(name).suffix.lower()
+    if kind == "gz" or suffix in (".zip", ".tar"):
+        return _read_archive(source, name, session, warnings)
+    if kind in ("xlsx", "xls", "ods", "zip") or suffix in (".xlsx", ".xlsm", ".xlsb", ".ods"):
+        return _converted(read_workbook(source, name, warnings), session)
+    if suffix in (".parquet", ".pq"):
         try:
             session.connection.read_parquet(str(admitted := session.scratch.admit(source, "table.parquet")))
         except duckdb.Error:
             raise Unreadable("it is corrupt, encrypted or not Parquet. Export it again.") from None
-        yield admitted, Grid()
-    else:
-        yield from _read_text(source, name, session, warnings)
+        return [(admitted, Grid())]
+    decoded = decode(source.read_bytes())
+    text, is_binary, warning = plain(decoded.text), decoded.is_binary, decoded.warning
+    del decoded
+    is_json = suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text)
+    if suffix in ("", ".txt") and (is_binary or not (is_json or is_evidently_delimited(text))):
+        return []  # Prose or code, so it is no failure that it holds no table.
+    if kind == "pdf" or (kind and is_binary):
+        raise Unreadable(f"despite its name it is a {kind.upper()} file. Share the table as CSV or xlsx.")
+    if is_web_page(text):
+        raise Unreadable(
+            "it is a web page. If it is Slack's sign-in page, the app lacks the files:read scope;"
+            " otherwise open it and save it as xlsx or CSV."
+        )
+    if suffix == ".xls" and (is_binary or not is_evidently_delimited(text)):
+        return _converted(read_workbook(source, name, warnings), session)
+    if is_binary:
+        raise Unreadable("it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.")
+    warnings += [warning] if warning else []
+    if is_json:
+        return _converted(read_json(text, warnings), session)
+    if large := convert_large(text, session):
+        return [large]
+    return _converted([read_delimited(text)], session)
 
 
 def _read_archive(source: Path, name: str, session: Session, warnings: list[str]) -> Iterator[_Converted]:
@@ -93,32 +114,6 @@ def _read_archive(source: Path, name: str, session: Session, warnings: list[str]
         except (Unreadable, ToolError) as error:
             remarks.append(f"It was left out: {error}")
         warnings += [f"{member}: {remark}" for remark in remarks]
-
-
-def _read_text(source: Path, name: str, session: Session, warnings: list[str]) -> Iterator[_Converted]:
-    suffix, decoded = PurePosixPath(name).suffix.lower(), decode(source.read_bytes())
-    text, is_binary, warning = plain(decoded.text), decoded.is_binary, decoded.warning
-    del decoded
-    is_json = suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text)
-    if suffix in ("", ".txt") and (is_binary or not (is_json or is_evidently_delimited(text))):
-        return iter([])  # Prose or code, so it is no failure that it holds no table.
-    if (kind := file_type(source)) == "pdf" or (kind and is_binary):
-        raise Unreadable(f"despite its name it is a {kind.upper()} file. Share the table as CSV or xlsx.")
-    if is_web_page(text):
-        raise Unreadable(
-            "it is a web page. If it is Slack's sign-in page, the app lacks the files:read scope;"
-            " otherwise open it and save it as xlsx or CSV."
-        )
-    if suffix == ".xls" and (is_binary or not is_evidently_delimited(text)):
-        return _converted(read_workbook(source, name, warnings), session)
-    if is_binary:
-        raise Unreadable("it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.")
-    warnings += [warning] if warning else []
-    if is_json:
-        return _converted(read_json(text, warnings), session)
-    if large := convert_large(text, session):
-        return iter([large])
-    return _converted([read_delimited(text)], session)
 
 
 def _converted(sheets: Iterable[Grid], session: Session) -> Iterator[_Converted]:
