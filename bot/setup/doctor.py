@@ -84,10 +84,13 @@ async def _examine_team(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("Config", True, _describe(config, settings))
         for name, source in config.databases.items():
             yield await _run("Data", partial(_check_data, name, source))
-        for name, folder in config.knowledge.items():
-            yield await _run("Knowledge", partial(_check_knowledge, name, folder.path))
+        folders = {name: source.path for name, source in config.knowledge.items()}
+        for name in folders:
+            for finding in await _run_on_folder("Knowledge", partial(_check_knowledge, name, folders)):
+                yield finding
         if config.skills:
-            yield await _run("Skills", partial(_check_skills, config.skills.path))
+            for finding in await _run_on_folder("Skills", partial(_check_skills, config.skills.path)):
+                yield finding
         for name, server in config.mcp.items():
             if server.auth:
                 yield await _run("MCP", partial(_check_sign_in, settings, name, server))
@@ -104,6 +107,15 @@ async def _run(subject: str, check: Check) -> Finding:
         return Finding(subject, True, _one_line(str(caution)), is_warning=True)
     except Exception as error:
         return _failure(subject, error)
+
+
+async def _run_on_folder(subject: str, check: Callable[[], Awaitable[list[str]]]) -> list[Finding]:
+    """The check returns what it found, and then each file's problem, which gets a line of its own."""
+    try:
+        found, *problems = map(_one_line, await check())
+    except Exception as error:
+        return [_failure(subject, error)]
+    return [Finding(subject, True, found), *(Finding(subject, True, each, True) for each in problems)]
 
 
 def _failure(subject: str, error: Exception) -> Finding:
@@ -169,20 +181,18 @@ async def _check_data(name: str, source: DatabaseConfig) -> str:
     return f"the database {name} answers, and its role is no superuser"
 
 
-async def _check_knowledge(name: str, folder: Path) -> str:
-    readable, problems = await check_source(name, folder)
-    return _unless(problems, f"{name} has {readable:,} readable files")
+async def _check_knowledge(name: str, folders: dict[str, Path]) -> list[str]:
+    readable, problems = await check_source(name, folders)
+    if not (readable or problems):
+        problems = [f"Put documents in {folders[name]}, or correct knowledge.{name}.path."]
+    return [f"readable files in {name}: {readable:,}", *problems]
 
 
-async def _check_skills(folder: Path) -> str:
+async def _check_skills(folder: Path) -> list[str]:
     skills, problems = await asyncio.to_thread(read_skills, folder)
-    return _unless(problems, ", ".join(skills) or "none were found")
-
-
-def _unless(problems: list[str], finding: str) -> str:
-    if problems:
-        raise Caution(" ".join([f"{finding}.", *problems]))
-    return finding
+    if not (skills or problems):
+        problems = [f"Give each skill a folder of its own in {folder}, with a file named SKILL.md."]
+    return [f"valid: {', '.join(skills) or 'none'}", *problems]
 
 
 async def _check_mcp(toolbox: Toolbox, name: str) -> str:

@@ -12,7 +12,6 @@ from graph.text.framing import defuse
 from graph.text.links import addresses_in
 from graph.tools.tool import Tool
 
-_NOT_KEPT = "Not kept, since it may quote what was read elsewhere."
 _MOST_LINKS = 20
 
 
@@ -28,7 +27,7 @@ def may_keep(agent: AgentContext, transcript: Transcript, result_of: Tool | None
 def links_only(text: str) -> str:
     """What a record holds in place of a text that may not be kept."""
     links = sorted(link for link in addresses_in(text) if link[-1].isalnum())
-    return "\n".join([_NOT_KEPT, *links[:_MOST_LINKS]])
+    return "\n".join(links[:_MOST_LINKS])
 
 
 def hold(run: RunContext, result: str) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from bot.slack.client import Identity, SlackClient
 from bot.slack.downloads import Unreadable, download
 from bot.workspace.channels.collecting import LOOK_BACK_MESSAGES, MOST_MESSAGES, Collector
+from bot.workspace.channels.pacing import THREADS_A_MINUTE, ThreadPace
 from bot.workspace.channels.periods import parse_period
 from bot.workspace.channels.posted import Posted, describe, moment, parse_permalink
 from bot.workspace.people import People
@@ -20,7 +21,6 @@ from graph.tools.tool import ToolContext
 from graph.turn import Arguments, Turn
 
 LATEST_MESSAGES = 100
-MOST_THREADS = 100
 MOST_FILES = 10
 _SECONDS = 90
 _WHOLE_TOKENS = 12_000
@@ -42,6 +42,7 @@ class ChannelReading:
     client: SlackClient
     identity: Identity
     people: People
+    pace: ThreadPace
 
     async def read_channel(
         self, arguments: Arguments, desk: ToolContext, turn: Turn, readable: ReadableChannels
@@ -50,7 +51,9 @@ class ChannelReading:
         period = parse_period(arguments.get("since"), arguments.get("until"), zone)
         collector = Collector(self.client, self.identity, _SECONDS, period)
         reached = await collector.channel(source.id, MOST_MESSAGES if period.since else LATEST_MESSAGES)
-        unread = await collector.threads(collector.with_replies(), MOST_THREADS)
+        # Only a stated period is worth the minute's wait for a second batch.
+        most_threads = THREADS_A_MINUTE * (2 if period.since else 1)
+        unread = await collector.threads(collector.with_replies(), most_threads, self.pace)
         gaps = []
         if reached:
             until = datetime.fromtimestamp(reached + 1, zone).isoformat(timespec="seconds")

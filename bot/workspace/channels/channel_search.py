@@ -12,6 +12,7 @@ from bot.slack.client import Identity, SlackClient, SlackError, with_retry
 from bot.workspace.channels.action_tokens import ActionTokens
 from bot.workspace.channels.channel_reading import find_channel, note_addresses
 from bot.workspace.channels.collecting import Collector
+from bot.workspace.channels.pacing import ThreadPace
 from bot.workspace.channels.posted import Posted, describe, moment
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels, Source
@@ -38,6 +39,7 @@ class ChannelSearch:
     client: SlackClient
     identity: Identity
     people: People
+    pace: ThreadPace
     tokens: ActionTokens
 
     async def search(
@@ -99,7 +101,7 @@ class ChannelSearch:
         starts = collector.with_replies()
         promising = _best_matches(starts, words)
         unread = await collector.threads(
-            [*promising, *(s for s in starts if s not in promising)], MOST_THREADS
+            [*promising, *(s for s in starts if s not in promising)], MOST_THREADS, self.pace
         )
         spans = [
             f"{_listed([source])} " + (f"back to {moment(ts, zone)}" if ts else "from its start")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.slack.client import Identity, SlackClient, SlackError, pages, with_retry
+from bot.workspace.channels.pacing import ThreadPace
 from bot.workspace.channels.periods import Period
 from bot.workspace.channels.posted import Posted, parse_posted
 
@@ -65,14 +66,16 @@ class Collector:
             return False
         return True
 
-    async def threads(self, starts: Sequence[Posted], most: int) -> int:
+    async def threads(self, starts: Sequence[Posted], most: int, pace: ThreadPace) -> int:
         """Take the replies to the first `most`. Returns how many of all the threads were not read in full."""
         slots = asyncio.Semaphore(_THREADS_AT_ONCE)
 
         async def read(start: Posted) -> bool:
             async with slots:
-                is_limited = self.failure and self.failure.affects_every_call
-                return not (is_limited or self._is_full) and await self.thread(start.channel, start.ts)
+                if self._is_full or (self.failure and self.failure.affects_every_call):
+                    return False
+                has_turn = await pace.wait_for_turn(self._seconds_left)
+                return has_turn and await self.thread(start.channel, start.ts)
 
         return len(starts) - sum(await asyncio.gather(*map(read, starts[:most])))
 

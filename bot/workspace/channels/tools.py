@@ -9,6 +9,7 @@ from bot.slack.directory import Directory
 from bot.workspace.channels.action_tokens import ActionTokens
 from bot.workspace.channels.channel_reading import LATEST_MESSAGES, ChannelReading
 from bot.workspace.channels.channel_search import ChannelSearch
+from bot.workspace.channels.pacing import ThreadPace
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels, ReadingRights
 from graph.config.schema import AccessConfig
@@ -23,12 +24,10 @@ _TIME = "A date or time in the asker's zone, as 2026-05-03 or 2026-05-03T14:30."
 def channel_tools(
     client: SlackClient, identity: Identity, directory: Directory, access: AccessConfig, tokens: ActionTokens
 ) -> list[Tool]:
-    people = People(directory)
+    people, pace = People(directory), ThreadPace()
     rights = ReadingRights(client, directory, people, access)
-    reading, search = (
-        ChannelReading(client, identity, people),
-        ChannelSearch(client, identity, people, tokens),
-    )
+    reading = ChannelReading(client, identity, people, pace)
+    search = ChannelSearch(client, identity, people, pace, tokens)
 
     @alru_cache(ttl=0)
     async def readable_in(turn_id: str, asker_id: str, channel: str) -> ReadableChannels:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from bot.workspace.knowledge.passages import Passage, passages_of
@@ -11,17 +12,26 @@ from graph.tools.files.folders import FolderFile, list_folder
 
 MAX_FILE_MB = 200
 # Raise the number when parsing or splitting changes, so that every file is indexed again.
-_INDEX_VERSION = 1
+_INDEX_VERSION = 2
 
 
-async def files_of(source: str, folder: Path) -> list[FolderFile]:
+async def files_of(source: str, folders: Mapping[str, Path]) -> list[FolderFile]:
     try:
-        return await asyncio.to_thread(list_folder, folder)
+        return await asyncio.to_thread(_own_files, source, folders)
     except OSError as error:
         raise SetupError(
-            f"knowledge.{source}.path: cannot read the folder {folder} ({error.strerror}). "
+            f"knowledge.{source}.path: cannot read the folder {folders[source]} ({error.strerror}). "
             "A relative path starts at the folder of the config file."
         ) from error
+
+
+def _own_files(source: str, folders: Mapping[str, Path]) -> list[FolderFile]:
+    """Without those of a source that lies inside this one, which may be offered in fewer places."""
+    files, root = list_folder(folders[source]), folders[source].resolve()
+    for other in map(Path.resolve, folders.values()):
+        if root in other.parents:
+            files = [file for file in files if not file.path.is_relative_to(other)]
+    return files
 
 
 def digest_of(file: FolderFile) -> str:
@@ -44,10 +54,10 @@ async def read_passages(file: FolderFile) -> list[Passage]:
     return await asyncio.to_thread(passages_of, file.name, document.pages)
 
 
-async def check_source(source: str, folder: Path) -> tuple[int, list[str]]:
+async def check_source(source: str, folders: Mapping[str, Path]) -> tuple[int, list[str]]:
     """How many files can be read, and what is wrong with the others or missing from these."""
     readable, problems = 0, []
-    for file in await files_of(source, folder):
+    for file in await files_of(source, folders):
         try:
             await asyncio.to_thread(digest_of, file)
             if gap := (await load_document(file.path, file.name)).gap:

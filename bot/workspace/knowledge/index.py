@@ -71,8 +71,8 @@ class KnowledgeIndex:
 
     async def refresh(self) -> None:
         """Postgres is asked nothing unless a file has changed."""
-        for source, folder in self._folders.items():
-            await self._list(source, folder)
+        for source in self._folders:
+            await self._list(source)
         entries = [entry for listed in self._entries.values() for entry in listed.values()]
         if waiting := [entry for entry in entries if entry.is_waiting]:
             self._is_current.clear()
@@ -114,9 +114,9 @@ class KnowledgeIndex:
         )
         return findings, lost > 0
 
-    async def _list(self, source: str, folder: Path) -> None:
+    async def _list(self, source: str) -> None:
         try:
-            files = await files_of(source, folder)
+            files = await files_of(source, self._folders)
         except SetupError as error:
             if source not in self._unavailable:
                 log.warning("%s", error)

@@ -15,6 +15,8 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
 _WORD = regex.compile(rf"([{_UNSPACED}]+)|(?:(?![{_UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}])+")
 # A line may break anywhere in Chinese, and PDFs often put spaces between its characters.
 _GAP = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
+# People write Wi-Fi, W-2 and 401(k) as wifi, W2 and 401k too. Only short parts are run together like that.
+_COMPOUND = regex.compile(r"(?<![a-z0-9])([a-z0-9]{1,4})[-(‐]([a-z0-9]{1,10})(?![a-z0-9])")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\N{SOFT HYPHEN}]")
 
 
@@ -38,16 +40,16 @@ def passages_of(name: str, pages: list[str]) -> list[Passage]:
 
 def indexed_words(text: str) -> str:
     """Postgres takes a run of Chinese for one word, so it is given each character and each pair."""
-    words: list[str] = []
-    for match in _WORD.finditer(_GAP.sub("", _folded(text))):
+    words = _compounds(text := _folded(text))
+    for match in _WORD.finditer(_GAP.sub("", text)):
         words += [*match[1], *_pairs(match[1])] if match[1] else [match[0]]
     return " ".join(words)
 
 
 def query_words(query: str) -> str:
     """A character is looked up by itself only if it stands alone, since most are in most passages."""
-    words: list[str] = []
-    for match in _WORD.finditer(_folded(query)):
+    words = _compounds(query := _folded(query))
+    for match in _WORD.finditer(query):
         words += (match[1] and _pairs(match[1])) or [match[0]]
     return " ".join(words)
 
@@ -55,6 +57,10 @@ def query_words(query: str) -> str:
 def _folded(text: str) -> str:
     """Without case and accents. Postgres's own folding depends on the server's locale."""
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def _compounds(text: str) -> list[str]:
+    return ["".join(parts) for parts in _COMPOUND.findall(text)]
 
 
 def _pairs(run: str) -> list[str]:

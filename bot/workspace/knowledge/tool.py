@@ -1,5 +1,7 @@
 """`search_knowledge`: passages from the sources that are offered where the request was made."""
 
+from mimetypes import guess_type
+
 from bot.workspace.knowledge.index import Findings, KnowledgeIndex
 from graph.config.schema import Config
 from graph.config.sources import knowledge_for
@@ -48,14 +50,17 @@ def knowledge_tools(config: Config, index: KnowledgeIndex) -> list[Tool]:
         brief=brief,
         evidence="query",
         is_offered=lambda turn: bool(knowledge_for(config, turn)),
+        kept_for="run",  # A guest in the thread can open its notes and records, but not the source.
     )
     return [tool] if config.knowledge else []
 
 
 def _gaps(findings: Findings) -> list[str]:
+    # Otherwise every answer from an exported wiki would apologise for its pictures.
+    unreadable = [name for name in findings.unreadable if not (guess_type(name)[0] or "").startswith("image")]
     gaps = {
         "Files not searched, as they are still being indexed": findings.waiting,
-        "Files not searched, as they cannot be read": shorten(", ".join(findings.unreadable), 300),
+        "Files not searched, as they cannot be read": shorten(", ".join(unreadable), 300),
         "Sources not searched, as their folders are not available": ", ".join(findings.unavailable),
     }
     return [f"{gap}: {which}." for gap, which in gaps.items() if which]

@@ -1,5 +1,7 @@
 """`read_url`: read a page or document at an address that a person or a source gave."""
 
+from dataclasses import replace
+
 from graph.config.schema import Config
 from graph.config.sources import is_internal
 from graph.errors import ToolError
@@ -51,7 +53,10 @@ def web_tools(config: Config) -> list[Tool]:
         await links.note(f"{fetched.url} {text}")
         return render(material("web page", shown, address=address))
 
-    return [Tool("read_url", _DESCRIPTION, _SCHEMA, run, evidence="url")]
+    tool = Tool("read_url", _DESCRIPTION, _SCHEMA, run, evidence="url")
+    # A guest in the thread can open its notes and records, but not a page on a private host.
+    reaches_private_hosts = any("*" not in host for host in web.hosts)
+    return [replace(tool, kept_for="run") if reaches_private_hosts else tool]
 
 
 def _name(fetched: Download) -> str:

@@ -302,3 +302,16 @@ async def test_a_guest_who_joins_in_the_middle_of_a_run_ends_its_reading(world):
     async with world.bot(NO_SERIES):
         await world.answer(await world.ask("look around", channel=team))
     assert ["We ship" in result for result in world.model.calls[-1].results] == [True, False, False]
+
+
+async def test_reading_many_threads_leaves_some_of_slacks_limit_to_other_requests(world):
+    world.model.script = researcher
+    for number in range(60):
+        start = said(world, world.general, f"Topic {number}", 2 - number / 100)
+        said(world, world.general, "Agreed", 1, thread=start)
+    async with world.bot(NO_SERIES):
+        world.slack.enforce_rate_limits()
+        assert "replies in 20 threads" in await result_of(world, "read_channel")
+        assert "replies in 60 threads" in await result_of(world, "search_slack", query="in:general Topic")
+        assert "Agreed" in await result_of(world, "read_thread", link=link_to(world, start))
+    assert "ratelimited" not in [call.outcome for call in world.slack.calls_to("conversations.replies")]

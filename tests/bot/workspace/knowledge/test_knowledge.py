@@ -52,6 +52,7 @@ async def test_words_are_found_in_both_languages_and_rare_ones_count_for_more(po
         tmp_path / "handbook",
         leave="Nothing here.\n\n" * 300 + "Sabbaticals last a month. See the Café's rota.",
         chinese="全职员工每年享有十五天带薪年\n假，可用ＶＰＮ申请。",
+        office="The Wi-Fi password is on your W2, beside the 401(k).",
         **common,
     )
     index = await indexed(pool, handbook=folder, secret=write(tmp_path / "secret", pay="Sabbatical pay."))
@@ -61,6 +62,8 @@ async def test_words_are_found_in_both_languages_and_rare_ones_count_for_more(po
     assert await found(index, "sabbatical") == await found(index, "CAFE") == ["leave.md"]
     for query in ("年假有多少天？", "假", "vpn"):
         assert await found(index, query) == ["chinese.md"]
+    for query in ("wifi", "wi fi", "W-2", "401k"):
+        assert await found(index, query) == ["office.md"]
     for query in ("", "the", "' & !(\\ :* \0", "zebra"):
         assert await found(index, query) == []
 
@@ -116,10 +119,19 @@ async def test_a_file_that_cannot_be_read_is_named_and_stops_nothing(pool, tmp_p
     assert [excerpt.file for excerpt in findings.excerpts] == ["leave.md"]
     assert findings.unreadable == ["broken.pdf", "outside.md"]
 
-    readable, [broken, outside] = await check_source("handbook", folder)
+    readable, [broken, outside] = await check_source("handbook", {"handbook": folder})
     assert (readable, "broken.pdf" in broken, "leads out of the folder" in outside) == (1, True, True)
     with pytest.raises(SetupError, match=r"knowledge\.handbook\.path"):
-        await check_source("handbook", tmp_path / "missing")
+        await check_source("handbook", {"handbook": tmp_path / "missing"})
+
+
+async def test_a_source_inside_another_keeps_its_files_to_itself(pool, tmp_path):
+    folder = write(tmp_path / "handbook", leave="Paid leave.")
+    inner = write(folder / "hr", salaries="What each is paid.")
+    (folder / "shortcut.md").symlink_to(inner / "salaries.md")
+    index = await indexed(pool, handbook=folder, hr=inner)
+
+    assert (await found(index, "paid"), await found(index, "paid", "hr")) == (["leave.md"], ["salaries.md"])
 
 
 def test_a_source_is_offered_only_in_its_channels_and_never_to_outsiders_by_default(tmp_path):
