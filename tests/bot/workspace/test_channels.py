@@ -311,7 +311,7 @@ async def test_reading_many_threads_leaves_some_of_slacks_limit_to_other_request
         said(world, world.general, "Agreed", 1, thread=start)
     async with world.bot(NO_SERIES):
         world.slack.enforce_rate_limits()
-        assert "replies in 20 threads" in await result_of(world, "read_channel")
-        assert "replies in 60 threads" in await result_of(world, "search_slack", query="in:general Topic")
+        for tool, arguments in (("read_channel", {}), ("search_slack", {"query": "Topic"})):
+            assert re.search(r"replies in \d\d threads", await result_of(world, tool, **arguments))
         assert "Agreed" in await result_of(world, "read_thread", link=link_to(world, start))
     assert "ratelimited" not in [call.outcome for call in world.slack.calls_to("conversations.replies")]

@@ -52,7 +52,6 @@ async def test_words_are_found_in_both_languages_and_rare_ones_count_for_more(po
         tmp_path / "handbook",
         leave="Nothing here.\n\n" * 300 + "Sabbaticals last a month. See the Café's rota.",
         chinese="全职员工每年享有十五天带薪年\n假，可用ＶＰＮ申请。",
-        office="The Wi-Fi password is on your W2, beside the 401(k).",
         **common,
     )
     index = await indexed(pool, handbook=folder, secret=write(tmp_path / "secret", pay="Sabbatical pay."))
@@ -62,10 +61,15 @@ async def test_words_are_found_in_both_languages_and_rare_ones_count_for_more(po
     assert await found(index, "sabbatical") == await found(index, "CAFE") == ["leave.md"]
     for query in ("年假有多少天？", "假", "vpn"):
         assert await found(index, query) == ["chinese.md"]
-    for query in ("wifi", "wi fi", "W-2", "401k"):
-        assert await found(index, query) == ["office.md"]
     for query in ("", "the", "' & !(\\ :* \0", "zebra"):
         assert await found(index, query) == []
+
+
+async def test_a_short_compound_is_found_with_or_without_its_hyphen(pool, tmp_path):
+    index = await indexed(pool, handbook=write(tmp_path, office="Ask about Wi-Fi, your W2 or the 401(k)."))
+
+    for query in ("wifi", "wi fi", "W-2", "401k"):
+        assert await found(index, query) == ["office.md"]
 
 
 async def test_changes_are_followed_and_an_unchanged_folder_costs_no_query(pool, tmp_path):
