@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langgraph.errors import GraphInterrupt
 
 from graph.config.roster import THREAD_TOOLS
 from graph.errors import ToolError
@@ -32,7 +33,13 @@ class ApprovalMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             is_exempt = tool.name in THREAD_TOOLS or tool is ASK_PERSON_TOOL
             has_rule = not is_exempt and run.config.approval_rule(tool.name, run.turn.channel)
             if not (tool.risky or has_rule):
-                return await handler(request.override(tool_call={**call, "args": asked}))
+                try:
+                    return await handler(request.override(tool_call={**call, "args": asked}))
+                except GraphInterrupt:
+                    if run.branches.is_pausing:
+                        raise
+                    # The run would pause with no card to end the pause.
+                    raise ToolError(f"{tool.name} called interrupt(). A Tool asks with desk.ask.") from None
             check_arguments(tool, asked)
             run.check_time()
 

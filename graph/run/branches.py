@@ -27,6 +27,10 @@ class Branches:
         self.holders: dict[str, str | None] = {}
         """For each member that takes one task at a time, the hand-over that has it."""
 
+    @property
+    def is_pausing(self) -> bool:
+        return self._all_wait.is_set()
+
     @contextmanager
     def under_way(self, call_id: str) -> Iterator[None]:
         """Wraps each hand-over and each tool call."""

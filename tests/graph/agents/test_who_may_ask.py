@@ -1,6 +1,26 @@
 """Agents are offered `ask_person` only where someone can answer."""
 
-from tests.support.model import delegate
+from langgraph.types import interrupt
+
+from graph.tools.tool import Tool
+from tests.support.model import delegate, use
+
+
+async def _interrupting(arguments, desk):
+    return interrupt("Sure?")
+
+
+check = Tool("check", "Checks.", {"type": "object"}, _interrupting)
+
+
+async def test_a_tool_with_a_context_is_told_to_ask_through_it_rather_than_pause_unseen(office):
+    def script(call):
+        if call.agent == "main":
+            return delegate("clerk", final=True)
+        return call.results[-1] if call.results else use("check")
+
+    await office.open(script, f'[agents.clerk]\ndescription = "Checks."\ntools = ["{__name__}:check"]')
+    assert "asks with desk.ask" in (await office.ask()).text
 
 
 async def test_every_agent_may_ask_unless_nobody_is_there_or_the_turn_cannot_pause(office):
