@@ -8,7 +8,7 @@ from typing import Any
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
@@ -61,10 +61,19 @@ class FencedSaver(AsyncPostgresSaver):
 class LeanSaver(FencedSaver):
     """Leaves out what no resume of our own graph needs. A graph with delta channels would lose data."""
 
-    def __init__(self, lease: RunLease) -> None:
+    def __init__(self, lease: RunLease, *, is_resumed: bool) -> None:
         super().__init__(lease)
+        self._is_resumed = is_resumed
+        self._namespaces_used: set[str] = set()
         self._unsaved_channels: defaultdict[str, set[str]] = defaultdict(set)
         self._has_successor: defaultdict[str | None, asyncio.Event] = defaultdict(asyncio.Event)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """Each hand-over has a namespace of its own, which holds nothing in a run that has just begun."""
+        namespace = config["configurable"].get("checkpoint_ns")
+        if namespace and not self._is_resumed and namespace not in self._namespaces_used:
+            return None
+        return await super().aget_tuple(config)
 
     async def aput(
         self,
@@ -74,6 +83,7 @@ class LeanSaver(FencedSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         place = config["configurable"]
+        self._namespaces_used.add(place["checkpoint_ns"])
         self._has_successor[place.get("checkpoint_id")].set()
         self._unsaved_channels[place["checkpoint_ns"]].update(new_versions)
         # Until an agent has a message there is nothing to lose, so these go along with the next checkpoint.

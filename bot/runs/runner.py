@@ -152,7 +152,7 @@ class Runner:
             await endings.fail(conn, run, why)
 
     async def _take_turn(self, lease: RunLease, run: Run, rights: Rights) -> None:
-        turn, saver = await self._turn(run, rights), LeanSaver(lease)
+        turn, saver = await self._turn(run, rights), LeanSaver(lease, is_resumed=run.is_resumed)
         hooks, drafts = await self._hooks(lease, run), Drafts(lease, run, self.directory)
         # Nobody is waiting for a routine or a watch, and a routine may turn out to have nothing to say.
         if self.config.slack.stream and not run.origin:
