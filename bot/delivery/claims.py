@@ -82,7 +82,7 @@ class OutboxRow:
 
 _CLAIM = f"""
     WITH ready AS (
-        SELECT id, rank,
+        SELECT id, rank, starts_with(key, 'routine-') AS opens_a_routine,
                CASE WHEN ts IS NULL THEN lane WHEN lane = '{START_LANE}' THEN '{APPEND_LANE}'
                     WHEN streamed = '' THEN '{UPDATE_LANE}'
                     WHEN is_stream_broken OR doubts > 0 THEN '{REWRITE_LANE}' ELSE '{STOP_LANE}' END AS lane,
@@ -101,7 +101,9 @@ _CLAIM = f"""
                          ELSE coalesce(earlier.tried_at, now()) > now() - %(post_hold)s
                               OR earlier.due_at BETWEEN now() - %(retry_hold)s AND now() END))
     ), queued AS (
-        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY rank, waiting_since, id) AS place FROM ready
+        -- Many routines may fall due at once, and someone who has just asked must not wait behind them.
+        SELECT *, row_number() OVER (PARTITION BY lane ORDER BY opens_a_routine, rank, waiting_since, id)
+            AS place FROM ready
     ), spare_updates AS (
         -- This replica's share of what progress cards may use, less what it has used in the last minute.
         SELECT {_PROGRESS_UPDATES_PER_MINUTE} / greatest(count(*), 1) - %(recent_updates)s

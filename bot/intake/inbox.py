@@ -246,7 +246,8 @@ async def _accept(conn: Connection, message: Message) -> str:
         _INSERT
         + """DO UPDATE SET state = excluded.state, is_to_us = true,
             bot_name = excluded.bot_name, is_via_app = excluded.is_via_app
-        RETURNING (SELECT count(*) FROM inbox WHERE author = %(author)s AND state = 'waiting') AS backlog""",
+        RETURNING (SELECT count(*) FROM inbox
+                   WHERE author = %(author)s AND state = 'waiting' AND origin IS NULL) AS backlog""",
         _row(message, state),
     )
     if state == "waiting":
