@@ -1,7 +1,6 @@
 """Put the bot together. The parts start from the database outwards, and stop in reverse."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -46,6 +45,7 @@ from bot.runs.runner import Runner
 from bot.runs.worker import working
 from bot.runtime.background import in_background, repeat
 from bot.runtime.settings import Settings, check_for_serving, reveal
+from bot.runtime.tuning import tune_process
 from bot.service.web import WebFront
 from bot.slack.client import identify, open_slack
 from bot.slack.directory import Directory
@@ -186,6 +186,6 @@ async def _serve(settings: Settings, config: Config) -> None:
     with suppress(asyncio.CancelledError):
         async with running(settings, config):
             is_up = True
-            gc.freeze()  # what start-up built lives for good, so the collector need not walk it again
+            tune_process()
             await signalled.wait()
             log.info("shutting down")
