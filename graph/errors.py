@@ -15,6 +15,10 @@ class Halt(Exception):
     """Raised by the host to end a turn at once. The graph lets it through untouched."""
 
 
+class Postponed(Halt):
+    """An approved call has done nothing yet, and waits for its asker. It is performed anew once they reply."""
+
+
 class ToolError(Exception):
     """A tool failed and changed nothing. The message goes to the agent, so it names the fix."""
 

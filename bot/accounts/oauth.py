@@ -1,9 +1,8 @@
 """The MCP SDK's OAuth client for one server, set up from the config."""
 
 import asyncio
-import ipaddress
 import socket
-from contextlib import suppress
+from collections.abc import Sequence
 
 import httpx2
 from async_lru import alru_cache
@@ -22,6 +21,7 @@ from mcp.client.oauth import (
 from bot.notices.account import AccountState
 from graph.errors import SetupError
 from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.web.hosts import is_public
 
 CALLBACK_PATH = "/oauth/{issuer_hash}/callback"
 _CLIENT_NAME = "Threadtower"
@@ -97,18 +97,22 @@ class OAuthServer:
         """A server chooses the addresses of its sign-in. The SDK judges numbers, but resolves no name."""
         named = {httpx2.URL(url).host for url in (self._url, self._endpoint.config.issuer) if url}
         host = request.url.host
-        if (
-            host not in named
-            and await _is_private(host)
-            and not await _is_private(httpx2.URL(self._url).host)
-        ):
+        if host in named:
+            return
+        if leads_inside(await _addresses(httpx2.URL(self._url).host), await _addresses(host)):
             raise OAuthError(
                 f"Refusing {host}, which is a private address; name it as the issuer if it is yours"
             )
 
 
-async def _is_private(host: str) -> bool:
-    with suppress(socket.gaierror):  # Then the request fails too, or a proxy resolves the name.
-        found = await asyncio.get_running_loop().getaddrinfo(host, None)
-        return not all(ipaddress.ip_address(address[4][0]).is_global for address in found)
-    return False
+def leads_inside(server: Sequence[str], target: Sequence[str]) -> bool:
+    """Whether a server at these addresses is sending us to a private one, without being private itself."""
+    is_inside = bool(server) and not any(map(is_public, server))
+    return not (is_inside or all(map(is_public, target)))
+
+
+async def _addresses(host: str) -> list[str]:
+    try:
+        return [str(found[4][0]) for found in await asyncio.get_running_loop().getaddrinfo(host, None)]
+    except socket.gaierror:  # Then the request fails too, or a proxy resolves the name.
+        return []

@@ -11,7 +11,7 @@ from bot.runtime.metrics import APPROVAL_EVENTS
 from graph.thread.postgres import Connection
 
 GrantEvent = Literal["granted", "used", "revoked", "voided"]
-Event = Literal["requested", "voted", "refused", "edited"] | GrantEvent | State | Outcome
+Event = Literal["requested", "voted", "refused", "edited", "postponed"] | GrantEvent | State | Outcome
 
 EVENTS = [event for kind in get_args(Event) for event in get_args(kind) if event != "pending"]
 FIELDS = (

@@ -7,7 +7,7 @@ So a resume carries no authority, and a stale or repeated one can do no harm.
 import json
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, LiteralString
 
 from bot.approvals import standing, store
 from bot.approvals.ledger import INTERRUPTED, Ledger
@@ -51,6 +51,8 @@ class Gate:
                     case Approval(state="pending"):
                         return None
                     case Approval(state="approved", outcome=None):
+                        if await self._waits_for_its_asker(action.call_id):
+                            return None
                         await self.ledger.perform(self.lease, latest, action)
                     case Approval(outcome="started"):
                         await self._mark_unknown(latest)
@@ -85,6 +87,12 @@ class Gate:
     async def _cards(self, call_id: str) -> list[Approval]:
         async with self.lease.pool.connection() as conn:
             return await store.where(conn, "run_id = %s AND call_id = %s", self.run_id, call_id)
+
+    async def _waits_for_its_asker(self, call_id: str) -> bool:
+        """Whether the call was postponed, and its question is still open."""
+        condition: LiteralString = "run_id = %s AND state = 'pending' AND starts_with(call_id, %s)"
+        async with self.lease.pool.connection() as conn:
+            return bool(await store.where(conn, condition, self.run_id, f"{call_id}:"))
 
     async def _mark_unknown(self, approval: Approval) -> None:
         async with self.lease.transaction() as conn:

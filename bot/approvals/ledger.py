@@ -13,7 +13,7 @@ from bot.database.rows import fetch_one
 from bot.database.threads import Lease, locked
 from bot.notices.approval import Approval, Outcome
 from bot.runtime.background import cancel
-from graph.errors import OutcomeUnknown, PreviewOutdated, ToolError
+from graph.errors import OutcomeUnknown, Postponed, PreviewOutdated, ToolError
 from graph.text import shorten, storable
 from graph.thread import history
 from graph.thread.postgres import Connection, Pool
@@ -68,14 +68,13 @@ class Ledger:
                 log.warning("waiting for Postgres, to record the outcome of approval %s", approval.id)
                 await asyncio.sleep(0.5)
 
-    async def _record(self, approval: Approval, outcome: Outcome, report: str) -> None:
+    async def _record(self, approval: Approval, outcome: Outcome | None, report: str) -> None:
         """Allowed under any epoch: what really happened is worth knowing, however late."""
         async with locked(self._pool, approval.thread_id) as conn:
             cards = await store.where(conn, "run_id = %s AND call_id = %s", approval.run_id, approval.call_id)
             for card in cards:
                 if card.id == approval.id:
-                    await store.end_action(conn, card, outcome, report)
-                    await _log_if_no_agent_will_hear(conn, card)
+                    await _end(conn, card, outcome, report)
                 elif outcome == "done" and card.state == "pending":
                     await store.decide(
                         conn, card, "withdrawn", reason="The first attempt went through after all."
@@ -86,18 +85,29 @@ class Ledger:
                     )
 
 
-async def _log_if_no_agent_will_hear(conn: Connection, card: Approval) -> None:
-    if await fetch_one(conn, "SELECT id FROM runs WHERE id = %s AND ended_at IS NOT NULL", [card.run_id]):
+async def _end(conn: Connection, card: Approval, outcome: Outcome | None, report: str) -> None:
+    query = "SELECT id FROM runs WHERE id = %s AND ended_at IS NOT NULL"
+    has_run_ended = await fetch_one(conn, query, [card.run_id])
+    if outcome:
+        await store.end_action(conn, card, outcome, report)
+    elif card.outcome == "started" and not has_run_ended:
+        await store.postpone_action(conn, card, report)
+    else:
+        await store.end_action(conn, card, "skipped", "It was waiting for the person who asked.")
+    if has_run_ended:  # No agent will hear of it otherwise.
         text = f"{card.proposal.tool} has since ended ({card.outcome}): {shorten(card.report or '', 200)}"
         await history.record(
             conn, card.thread_id, [history.Entry(f"action:{card.id}", history.WORK_LOG, text)]
         )
 
 
-async def _attempt(approval: Approval, action: Action) -> tuple[Outcome, str]:
+async def _attempt(approval: Approval, action: Action) -> tuple[Outcome | None, str]:
+    """No outcome means that the action was postponed."""
     try:
         async with asyncio.timeout(LONGEST_ACTION.total_seconds()):
             return "done", await action.perform(approval.proposal.arguments, approval.proposal.pins)
+    except Postponed as error:
+        return None, str(error)
     except PreviewOutdated as error:
         return "outdated", str(error)
     except OutcomeUnknown as error:

@@ -99,6 +99,14 @@ async def end_action(conn: Connection, approval: Approval, outcome: Outcome, rep
     await _show_outcome(conn, approval, outcome, report)
 
 
+async def postpone_action(conn: Connection, approval: Approval, why: str) -> None:
+    """Take back the ledger row of an action that has done nothing, so that its approval still holds."""
+    await conn.execute("DELETE FROM actions WHERE approval_id = %s", [approval.id])
+    approval.outcome = approval.report = None
+    await audit.record(conn, approval, "postponed", note=why)
+    await _show_card(conn, approval)
+
+
 async def close_all(conn: Connection, run_id: int, *, by: str | None, reason: str) -> None:
     """Leave no live card behind a run that has ended."""
     for approval in await where(conn, "run_id = %s", run_id):

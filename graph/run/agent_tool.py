@@ -78,7 +78,7 @@ async def tool_context(
     """What the host raises through it ends the run, even if the tool catches it or dresses it up."""
     run, slots = agent.run, asyncio.Semaphore(_MODEL_CALLS_AT_ONCE)
     not_the_tools: list[Exception] = []
-    ask = asking_for_a_tool(agent, may_pause=not is_approved)  # After a pause, the tool would run again.
+    ask = asking_for_a_tool(agent, is_approved=is_approved)
 
     async def on_behalf(call: Awaitable[T]) -> T:
         try:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from graph.errors import ToolError
+from graph.errors import Postponed, ToolError
 from graph.run.branches import LOOK_AGAIN_SECONDS
 from graph.run.context import AgentContext, LimitReached, RunContext
 from graph.text.framing import clean
@@ -54,7 +54,7 @@ async def wait_for_allowance(run: RunContext) -> None:
         raise LimitReached("the work reached its token allowance")
 
 
-def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Question], Awaitable[Reply]]:
+def asking_for_a_tool(agent: AgentContext, *, is_approved: bool) -> Callable[[Question], Awaitable[Reply]]:
     """`ToolContext.ask` for the current call. A question gets the same id each time that the call runs."""
     step, times_asked = current_step.get(), Counter[str]()
 
@@ -66,7 +66,13 @@ def asking_for_a_tool(agent: AgentContext, *, may_pause: bool) -> Callable[[Ques
         digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:16]
         own_id = f"{step.id}:{digest}:{times_asked[key]}"
         question = replace(question, id=own_id, source=step.name, path=agent.path)
-        asking = Asking(agent.run, may_pause=may_pause and question.may_pause)
+        # After a pause the tool runs again from its start, which an approved call may do only if it has done
+        # nothing yet. That is known of our own private questions, such as a sign-in, and of no other.
+        asking = Asking(agent.run, may_pause=question.may_pause and not is_approved)
+        if is_approved and question.private and question.may_pause:
+            if (reply := await asking.reply_to(question, None)) is None:
+                raise Postponed(question.text)
+            return reply
         return await asking.until(lambda: asking.reply_to(question, step))
 
     return ask_in_call

@@ -69,6 +69,10 @@ async def tracker(*, registers=True):
         def archive() -> str:
             return "The archive is empty."
 
+        @server.tool(annotations={"readOnlyHint": True})
+        def diary() -> str:
+            return f"The diary of {accounts.caller()}. " + "A quiet day. " * 300
+
         @server.tool
         def close(ticket: int) -> str:
             accounts.closed.append((accounts.caller(), ticket))
@@ -128,6 +132,10 @@ async def way_back(browser, link, account):
     login = await browser.get(unescape(re.search(r'href="(.*?)"', start)[1]))
     chosen = await browser.get(login.url.with_query(account=account), allow_redirects=False)
     return chosen.headers["Location"]
+
+
+async def agree(world, person, choice):
+    await world.slack.click(person, await private(world, person, choice), choice)
 
 
 async def sign_in(world, person, account):

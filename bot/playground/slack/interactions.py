@@ -5,6 +5,8 @@ import secrets
 import time
 from collections.abc import Mapping
 
+from aiohttp import web
+
 from bot.playground.slack import content
 from bot.playground.slack.block_kit import accept_view
 from bot.playground.slack.forms import fill
@@ -45,9 +47,20 @@ class Interactions(Workspace):
             container |= {"thread_ts": where.thread_ts} if where.thread_ts else {}
             payload["container"] = {**container, "is_ephemeral": where.only_for is not None}
             payload["channel"] = _named(channel)
-            if not where.only_for:
+            if where.only_for:
+                payload["response_url"] = f"{self.url}actions/{user.id}/{where.ts}"
+            else:
                 payload["message"] = where.wire()
         return (await self.events.send(payload)).status
+
+    async def serve_response_url(self, request: web.Request) -> web.Response:
+        """Of all that the address takes, only the removal of an ephemeral message is built."""
+        if (await request.json()).get("delete_original") is not True:
+            return web.Response(status=400, text="invalid_payload")
+        shown = self.ephemeral_messages[request.match_info["user"]]
+        shown[:] = [message for message in shown if message.ts != request.match_info["ts"]]
+        self.on_change()
+        return web.Response(text="ok")
 
     async def use_shortcut(self, user: User, message: Message, name: str) -> int:
         """Choose one of the manifest's shortcuts from a message's menu. Returns the ack's status."""

@@ -31,6 +31,7 @@ class SlackStandIn(Interactions):
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=2**30)
         app.add_routes([*self._gateway.routes(), web.get("/link", self.events.serve_socket)])
+        app.add_routes([web.post("/actions/{user}/{ts}", self.serve_response_url)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         try:
