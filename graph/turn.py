@@ -140,7 +140,10 @@ class Action:
     preview: Callable[[Arguments], Awaitable[Preview]]
     """Validates too. A failure of the tool's own is a `ToolError`."""
     perform: Callable[[Arguments, dict[str, Any]], Awaitable[str]]
-    """Takes the approved arguments and their pins. A failure of the tool's own is a `ToolError`."""
+    """Takes the approved arguments and their pins. A failure of the tool's own is a `ToolError`.
+
+    A host that has `ask` may also get `Postponed`, and then performs the call anew once there is a reply.
+    """
 
 
 @dataclass(frozen=True)

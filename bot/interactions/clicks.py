@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from slack_bolt.async_app import AsyncAck, AsyncApp
+import aiohttp
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
 
 from bot.approvals.decisions import Click, Decisions, Erased, Refused, Repeated
 from bot.approvals.questions import as_answer
@@ -59,9 +60,10 @@ class Clicks:
         app.view(Button.RATE.value)(self._give_reason)
 
     def _on_button(self, handle: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
-        async def on_button(ack: AsyncAck, body: Payload, action: Payload) -> None:
+        async def on_button(ack: AsyncAck, body: Payload, action: Payload, respond: AsyncRespond) -> None:
+            numbers = numbers_in(action["value"])
             try:
-                await handle(body, *numbers_in(action["value"]))
+                await handle(body, *numbers)
             except Repeated:
                 pass
             except Refused as refusal:
@@ -71,8 +73,19 @@ class Clicks:
             except SlackError as error:
                 await self._send_ephemeral(body, f"Slack wouldn't open that ({error}). Please try again.")
             await ack()
+            if body["container"].get("is_ephemeral") and await self._is_prompt_used_up(numbers[0]):
+                with suppress(aiohttp.ClientError, TimeoutError):  # Its buttons can do no harm if they stay.
+                    await respond(delete_original=True)
 
         return on_button
+
+    async def _is_prompt_used_up(self, approval_id: int) -> bool:
+        """Slack lets an app remove a private prompt only in reply to a click on it. A sign-in's works once."""
+        try:
+            card = await self.decisions.card(approval_id)
+        except Erased:
+            return True
+        return card.state != "pending" or bool(card.proposal.private and card.proposal.private.kind == "sign_in")
 
     def _on_submission(
         self, submit: Callable[[Click, Payload], Awaitable[None]]

@@ -137,9 +137,12 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         wait_for_intake = inbox.priority.wait_for_intake
         front = WebFront(intake_pool)
         if connections:
-            from bot.accounts.routes import SignInRoutes  # The MCP libraries are slow to import.
+            # The MCP libraries are slow to import.
+            from bot.accounts.departures import Departures
+            from bot.accounts.routes import SignInRoutes
 
             front.routes = SignInRoutes(connections, directory).table()
+            await start(in_background(repeat(Departures(connections, directory).disconnect, every=60 * 60)))
         await start(front.serving(settings.tower_host, settings.tower_port, None if app_token else bolt))
         await start(
             Dispatcher(client, identity, delivery_pool, limits.takeover_after, wait_for_intake).running()

@@ -1,15 +1,11 @@
 """Whose account acts, and where its results are shown."""
 
 from tests.support import routines
-from tests.support.personal import clerk, private, public_settings, sign_in, tracker
+from tests.support.personal import agree, clerk, private, public_settings, sign_in, tracker
 from tests.support.waiting import eventually
 from tests.support.world import NO_SERIES
 
 ALWAYS = "Always in this channel"
-
-
-async def agree(world, person, choice):
-    await world.slack.click(person, await private(world, person, choice), choice)
 
 
 async def test_a_channel_sees_results_only_after_their_owner_agrees_and_routines_see_none(world):
