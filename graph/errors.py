@@ -16,7 +16,7 @@ class Halt(Exception):
 
 
 class Postponed(Halt):
-    """An approved call has done nothing yet, and waits for its asker. It is performed anew once they reply."""
+    """An approved call has done nothing yet, and is to be performed anew once its asker replies."""
 
 
 class ToolError(Exception):

@@ -185,6 +185,10 @@ class Decisions:
             access = self.config.access
             if why := await why_request_is_void(access, self.directory, approval.channel, approval.requester):
                 raise Refused(why)
+            if approval.proposal.is_personal:
+                owner = await self.directory.current_person(approval.requester)
+                if owner.is_deactivated:
+                    raise Refused("This would act with the account of someone who has been deactivated.")
         return policy
 
     async def _is_approver(self, user: str, approval: Approval) -> bool:

@@ -80,12 +80,14 @@ class Clicks:
         return on_button
 
     async def _is_prompt_used_up(self, approval_id: int) -> bool:
-        """Slack lets an app remove a private prompt only in reply to a click on it. A sign-in's works once."""
+        """Slack lets an app remove a private prompt only in reply to a click on it."""
         try:
             card = await self.decisions.card(approval_id)
         except Erased:
             return True
-        return card.state != "pending" or bool(card.proposal.private and card.proposal.private.kind == "sign_in")
+        return card.state != "pending" or bool(
+            card.proposal.private and card.proposal.private.kind == "sign_in"
+        )
 
     def _on_submission(
         self, submit: Callable[[Click, Payload], Awaitable[None]]

@@ -1,4 +1,4 @@
-"""What others can get of a person's account: colleagues, bots and watches, and the bot once they have left."""
+"""Who can use a person's account or see its results, and what becomes of it when they leave."""
 
 from tests.support.model import delegate
 from tests.support.personal import agree, clerk, public_settings, sign_in, tracker
@@ -82,5 +82,10 @@ async def test_only_the_asker_uses_the_account_and_what_was_not_shown_is_not_kep
             await eventually(is_forgotten)
             assert [tickets.owners[token] for token in tickets.refresh_tokens] == ["colleague"]
             assert len(await world.query("SELECT key FROM oauth_values WHERE key LIKE '%/tokens/%'")) == 1
-            assert "T-2" in (await world.answer(await world.ask("mine", channel=slack.dm(colleague), by=colleague))).shown
+            assert (
+                "T-2"
+                in (
+                    await world.answer(await world.ask("mine", channel=slack.dm(colleague), by=colleague))
+                ).shown
+            )
     assert not tickets.closed

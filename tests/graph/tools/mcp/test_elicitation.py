@@ -15,8 +15,9 @@ from mcp_types import (
 
 from tests.support import routines
 from tests.support.model import delegate, use
-from tests.support.personal import address_in, private
+from tests.support.personal import address_in
 from tests.support.tickets_server import serving
+from tests.support.waiting import eventually
 
 SEATS = {"type": "object", "properties": {"value": {"type": "integer"}}, "required": ["value"]}
 PAYMENT = "https://billing.example.com/pay?order=1"
@@ -87,7 +88,7 @@ async def test_forms_and_links_reach_the_asker_and_no_work_is_repeated(world, is
 
     async with serving(box_office(begun, paid, is_older=is_older)) as port:
         config = (
-            f'[mcp.office]\nurl = "http://127.0.0.1:{port}/mcp"\nexempt = ["*"]\n'
+            f'[mcp.office]\nurl = "http://127.0.0.1:{port}/mcp"\nexempt = ["book"]\n'
             '[agents.clerk]\ndescription = "Seats."\ntools = ["office.*"]\n'
         )
         async with world.bot(config):
@@ -105,11 +106,16 @@ async def test_forms_and_links_reach_the_asker_and_no_work_is_repeated(world, is
             assert "cancel" in (await world.answer(await routines.root(world))).shown
 
             root = await world.ask("pay")
-            prompt = await private(world, member, "Done")
+            await slack.click(member, await world.card(root), "Approve")
+            [prompt] = await eventually(lambda: slack.ephemerals(member))
             assert address_in(prompt) == PAYMENT
             assert "office" in prompt.shown
             assert "example.com" not in str([reply.blocks for reply in slack.replies(root)])
             assert await slack.click(member, prompt, "Open the page") == 200
+            await world.settled()
+            assert slack.ephemerals(member) == [prompt]
+        async with world.bot(config):
             paid.append(True)
             await slack.click(member, prompt, "Done")
             assert "Paid." in (await world.answer(root)).shown
+            await eventually(lambda: not slack.ephemerals(member))
