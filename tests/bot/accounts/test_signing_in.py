@@ -63,7 +63,10 @@ async def test_two_people_in_a_browser_through_a_kill_an_expiry_and_a_revocation
             assert VPN not in answer
 
             tickets.expire("member")
-            for root in await asyncio.gather(*(ask_privately(world, member) for _ in range(4))):
+            direct = world.slack.dm(member)  # At its top level, later messages would steer the first.
+            threads = [await world.slack.say(member, direct, "A topic.", deliver=False) for _ in range(4)]
+            await asyncio.gather(*(world.ask("mine", thread=root) for root in threads))
+            for root in threads:
                 assert PRINTER in (await world.answer(root)).shown
             assert tickets.refreshes == 1
 
