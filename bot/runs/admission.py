@@ -1,6 +1,7 @@
 """Decide whether a request is served, and with which rights."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ class Admission:
     directory: Directory
     briefing: Briefing
     team: Team
+    drop_unreadable_files: Callable[[Lease, Run], Awaitable[None]]
 
     async def admit(self, lease: Lease, run: Run) -> Rights | None:
         """Get the request ready for the team. None means that the run has been ended instead."""
@@ -56,6 +58,8 @@ class Admission:
             if await self._turn_away(lease, run, person):
                 return None
             run.rights = await self._rights(run, person)
+            if run.may_have_fetched_files:
+                await self.drop_unreadable_files(lease, run)
             await self.briefing.prepare(lease, run)
         if reply := self._reply_to_command(run):
             async with lease.transaction() as conn:

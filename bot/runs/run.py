@@ -53,6 +53,8 @@ class Run(BaseModel):
     """By agent and model, since the run was last taken up. It has a table of its own."""
     is_resumed: bool = False
     """Taken up again after a pause or an interruption. Not stored."""
+    may_have_fetched_files: bool = True
+    """Whether the thread has files from other channels. It is known only as the run begins."""
     has_drafts: bool = False
     """Part of an answer has been shown since the run was last taken up. Not stored."""
 

@@ -41,7 +41,8 @@ async def begin(conn: Connection, thread_id: str, requester: str, refs: list[str
         conn,
         "INSERT INTO runs (thread_id, requester, refs, is_side, epoch, origin)"
         " VALUES (%s, %s, %s, %s, 1, (SELECT origin FROM inbox WHERE thread_id = %s AND ts = %s))"
-        " RETURNING *",
+        " RETURNING *,"
+        " EXISTS (SELECT FROM fetched_files WHERE thread_id = runs.thread_id) AS may_have_fetched_files",
         [thread_id, requester, refs, is_side, thread_id, refs[0]],
     )
     return Run.model_validate(row)

@@ -50,9 +50,12 @@ from bot.service.web import WebFront
 from bot.slack.client import identify, open_slack
 from bot.slack.directory import Directory
 from bot.workspace.channels.action_tokens import ActionTokens
+from bot.workspace.channels.fetched_files import drop_unreadable_files
 from bot.workspace.channels.tools import channel_tools
 from bot.workspace.knowledge.index import KnowledgeIndex
 from bot.workspace.knowledge.tool import knowledge_tools
+from bot.workspace.people import People
+from bot.workspace.rights import ReadingRights
 from graph.config.schema import Config
 from graph.team import open_team
 from graph.tools.web import web_tools
@@ -91,8 +94,9 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         routines = Routines(intake_pool, config, directory, scheduler)
         knowledge = KnowledgeIndex(pool, {name: source.path for name, source in config.knowledge.items()})
         tools = [*RoutineTools(routines).all(), *knowledge_tools(config, knowledge), *web_tools(config)]
-        action_tokens = ActionTokens()
-        tools += channel_tools(client, identity, directory, config.access, action_tokens)
+        action_tokens, people = ActionTokens(), People(directory)
+        rights = ReadingRights(client, directory, people, config.access)
+        tools += channel_tools(client, identity, people, rights, action_tokens)
         connections = await open_connections(settings, config, pool)
         team = await start(open_team(config, environment, pool, tools, connections))
 
@@ -100,7 +104,8 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         controls = Controls(intake_pool, config, directory, decisions)
         inbox = Inbox(intake_pool, config, identity, directory, controls, Watches(intake_pool, config, clock))
         reader = ThreadReader(client, inbox)
-        admission = Admission(config, directory, Briefing(client, identity, directory, reader), team)
+        briefing = Briefing(client, identity, directory, reader)
+        admission = Admission(config, directory, briefing, team, partial(drop_unreadable_files, rights))
         runner = Runner(
             pool, config, team, directory, admission, Ledger(pool), Fairness(limits.concurrent_runs)
         )

@@ -22,7 +22,7 @@ def described_tools(config: Config) -> list[Tool]:
         *(tool for tool in routine_tools if tool.name == "schedule_routine"),
         *knowledge_tools(config, unused),
         *web_tools(config),
-        *channel_tools(unused, unused, unused, config.access, unused),
+        *channel_tools(unused, unused, unused, unused, unused),
     ]
     return [replace(tool, run=_unavailable, preview=None) for tool in tools]
 

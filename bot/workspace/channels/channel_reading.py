@@ -6,7 +6,9 @@ from datetime import datetime
 
 from bot.slack.client import Identity, SlackClient
 from bot.slack.downloads import Unreadable, download
+from bot.slack.thread_ids import is_direct
 from bot.workspace.channels.collecting import LOOK_BACK_MESSAGES, MOST_MESSAGES, Collector
+from bot.workspace.channels.fetched_files import note_origin
 from bot.workspace.channels.pacing import THREADS_A_MINUTE, ThreadPace
 from bot.workspace.channels.periods import parse_period
 from bot.workspace.channels.posted import Posted, describe, moment, parse_permalink
@@ -79,7 +81,10 @@ class ChannelReading:
         report = await self._report(collector, source, "thread", gaps, desk, turn, readable)
         which = f"The link is to the message of {moment(ts, zone_of(desk.asker))}"
         which += f": {linked.link}" if linked else ", which was not found."
-        return "\n".join([which, *await self._fetch_files(collector.in_order(), linked, desk), report])
+        # A direct message gains no readers, and its one reader could have downloaded the files.
+        origin = None if source == readable.here or is_direct(turn.channel) else source.id
+        files = await self._fetch_files(collector.in_order(), linked, desk, origin)
+        return "\n".join([which, *files, report])
 
     async def _report(
         self,
@@ -117,12 +122,14 @@ class ChannelReading:
         return f"{heading}\nThey were too many to show, so this is condensed from them.\n{findings}"
 
     async def _fetch_files(
-        self, messages: list[Posted], linked: Posted | None, desk: ToolContext
+        self, messages: list[Posted], linked: Posted | None, desk: ToolContext, origin: str | None
     ) -> list[str]:
         wanted = [*([linked] if linked else []), *reversed(messages)]
         files = list({file["id"]: file for message in wanted for file in message.files}.values())
         lines = []
         for file in files[:MOST_FILES]:
+            if origin:
+                await note_origin(desk.files, file["id"], origin)
             try:
                 stored = await desk.files.from_source(file["id"]) or await download(
                     self.client, file, desk.files, desk.asker.id

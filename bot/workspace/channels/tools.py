@@ -5,14 +5,12 @@ from collections.abc import Awaitable, Callable
 from async_lru import alru_cache
 
 from bot.slack.client import Identity, SlackClient
-from bot.slack.directory import Directory
 from bot.workspace.channels.action_tokens import ActionTokens
 from bot.workspace.channels.channel_reading import LATEST_MESSAGES, ChannelReading
 from bot.workspace.channels.channel_search import ChannelSearch
 from bot.workspace.channels.pacing import ThreadPace
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels, ReadingRights
-from graph.config.schema import AccessConfig
 from graph.errors import ToolError
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments, Turn
@@ -22,10 +20,9 @@ _TIME = "A date or time in the asker's zone, as 2026-05-03 or 2026-05-03T14:30."
 
 
 def channel_tools(
-    client: SlackClient, identity: Identity, directory: Directory, access: AccessConfig, tokens: ActionTokens
+    client: SlackClient, identity: Identity, people: People, rights: ReadingRights, tokens: ActionTokens
 ) -> list[Tool]:
-    people, pace = People(directory), ThreadPace()
-    rights = ReadingRights(client, directory, people, access)
+    pace = ThreadPace()
     reading = ChannelReading(client, identity, people, pace)
     search = ChannelSearch(client, identity, people, pace, tokens)
 

@@ -315,3 +315,24 @@ async def test_reading_many_threads_leaves_some_of_slacks_limit_to_other_request
             assert re.search(r"replies in \d\d threads", await result_of(world, tool, **arguments))
         assert "Agreed" in await result_of(world, "read_thread", link=link_to(world, start))
     assert "ratelimited" not in [call.outcome for call in world.slack.calls_to("conversations.replies")]
+
+
+async def test_a_file_from_another_channel_is_gone_before_a_guest_who_joins_can_ask_for_it(world):
+    team, launch = staff_channel(world, "team"), staff_channel(world, "launch")
+    plan = await world.slack.say(world.colleague, launch, "The plan", files={"plan.txt": b"PELICAN"})
+    world.model.script = lambda call: "Hello." if call.request == "hello" else researcher(call)
+
+    async def files_after_a_request_by(person):
+        await world.ask("hello", thread=root, by=person)
+        await world.settled()
+        return {row["name"] for row in await world.query("SELECT name FROM files")}
+
+    async with world.bot(NO_SERIES):
+        root = await world.slack.say(world.member, team, "Ours", files={"own.txt": b"Notes"})
+        await world.ask(f"read_thread {json.dumps({'link': link_to(world, plan)})}", thread=root)
+        await world.answer(root)
+        assert await files_after_a_request_by(world.colleague) == {"own.txt", "plan.txt"}
+        team.members.add(world.guest.id)
+        assert await files_after_a_request_by(world.guest) == {"own.txt"}
+    assert "plan.txt" not in world.model.calls[-1].text
+    assert await tables_holding(world, "PELICAN") == set()
