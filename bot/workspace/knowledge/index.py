@@ -7,7 +7,7 @@ share their work, but cannot spoil each other's answers when their folders diffe
 import asyncio
 import logging
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 5
 _WAIT_SECONDS = 3
+# This leaves the other workers and connections to people's requests.
+_FILES_AT_ONCE = 2
 
 
 @dataclass
@@ -78,7 +80,8 @@ class KnowledgeIndex:
             self._is_current.clear()
             # In an order of its own, so that replicas which start together divide the files between them.
             random.shuffle(waiting)
-            await self._index(waiting)
+            remaining = iter(waiting)
+            await asyncio.gather(*(self._index(remaining) for _ in range(_FILES_AT_ONCE)))
         self._is_current.set()
         # A folder that is not mounted just now should not have to be indexed all over again.
         if self._has_leftovers and not self._unavailable:
@@ -128,8 +131,7 @@ class KnowledgeIndex:
         self._entries[source] = {file: known.get(file) or _Entry(file) for file in files}
         self._has_leftovers |= not known.keys() <= self._entries[source].keys()
 
-    async def _index(self, entries: list[_Entry]) -> None:
-        """One file at a time, which leaves the other workers and connections to people's requests."""
+    async def _index(self, entries: Iterator[_Entry]) -> None:
         for entry in entries:
             try:
                 digest = entry.digest = await asyncio.to_thread(digest_of, entry.file)
