@@ -7,52 +7,29 @@ lock, and only if the card is still the one that they saw.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 from bot.approvals import audit, standing, store
-from bot.approvals.access import why_request_is_void, why_shut_out
-from bot.approvals.policy import approvers_to_call, is_approver, policy_for, why_impossible
+from bot.approvals.deciders import Deciders
+from bot.approvals.policy import why_impossible
 from bot.approvals.privately import show_privately
+from bot.approvals.refusals import Erased, Refused, Repeated
+from bot.approvals.revisions import Toolbox, revised_proposal, save_revision, under_policy
 from bot.database.threads import locked
-from bot.delivery.outbox import send_once
-from bot.notices import StatusMessage
-from bot.notices.approval import ALLOWANCE, Approval, Policy, Proposal
-from bot.slack.client import SlackError
+from bot.notices.approval import ALLOWANCE, Approval, Policy
 from bot.slack.directory import Directory
 from graph.config.schema import Config
 from graph.errors import ToolError
 from graph.run.arguments import check_values
 from graph.text import storable, storable_json
 from graph.thread.postgres import Connection, Pool
-from graph.turn import Arguments, Preview
+from graph.turn import Arguments
 
-# Slack gives up on a click after three seconds.
-_LOOK_UP_SECONDS = 2
-_EDIT_SECONDS = 2.5
-_NOT_YOURS = "This question is not for you: the card says who can answer."
+_EDIT_SECONDS = 2.5  # Slack gives up on a form after three.
 _TEAM_CHANGED = (
     "The team's set-up has changed since this was requested, so it can no longer run. Please ask again."
 )
-
-
-class Refused(Exception):
-    """A click that does nothing. The message tells the person why, privately."""
-
-
-class Erased(Refused):
-    def __init__(self) -> None:
-        super().__init__("This request has been erased. Please ask again if it is still needed.")
-
-
-class Repeated(Refused):
-    """The second half of a double click, which needs no word unless a form was sent."""
-
-
-class Toolbox(Protocol):
-    async def preview(self, thread_id: str, tool: str, arguments: Arguments) -> Preview: ...
-
-    def can_perform(self, channel: str, path: tuple[str, ...], tool: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -73,20 +50,24 @@ class Decisions:
     directory: Directory
     toolbox: Toolbox
 
+    @property
+    def deciders(self) -> Deciders:
+        return Deciders(self.config, self.directory)
+
     async def vote(self, click: Click, answer: Callable[[Approval], Any] | None = None) -> None:
         """Approve, or with `answer`, answer a question. An answer that does not fit raises `ToolError`."""
         async with self._hearing(click) as approval:
             proposal, given = approval.proposal, None
             if (proposal.kind == "question") != (answer is not None):
                 raise Refused("That button does not belong to this card.")
-            policy = await self._require_vote(click.user, approval)
+            policy = await self.deciders.require_vote(click.user, approval)
             if answer:
                 given = storable_json(answer(approval))
                 check_values(proposal.tool, proposal.argument_schema, given)
             obstacle = await self._obstacle_from_new_config(approval, policy)
-            shut_out = await self._voters_shut_out(approval, policy)
+            lapsed = await self.deciders.lapsed_votes(approval)
             async with self._changing(click, approval) as (conn, approval):
-                approval.votes = [voter for voter in approval.votes if voter not in shut_out]
+                approval.votes = [voter for voter in approval.votes if voter not in lapsed]
                 if obstacle:
                     await store.decide(conn, approval, "impossible", reason=obstacle)
                 elif click.is_for_routine and (
@@ -99,7 +80,7 @@ class Decisions:
     async def revoke(self, user: str, approval_id: int) -> None:
         """End the standing approval that this card made, or rests on."""
         card = await self.card(approval_id)
-        if not await self.has_standing(user, card):
+        if not await self.deciders.has_a_say(user, card):
             raise Refused("Only the routine's owner and the approvers can revoke this.")
         grant_id = card.standing and card.standing.grant_id
         if not (grant_id and await standing.end(self.pool, grant_id, "It was revoked.", by=user, on=card.id)):
@@ -108,7 +89,7 @@ class Decisions:
     async def check_vote(self, click: Click) -> Approval:
         """The card, if this person may answer it."""
         async with self._hearing(click) as approval:
-            await self._require_vote(click.user, approval)
+            await self.deciders.require_vote(click.user, approval)
             return approval
 
     async def show_again(self, click: Click) -> None:
@@ -122,15 +103,15 @@ class Decisions:
                 return approval
         raise Erased
 
-    async def check_standing(self, click: Click, *, to_edit: bool = False) -> Approval:
+    async def check_say(self, click: Click, *, to_edit: bool = False) -> Approval:
         """The card, if this person may edit or reject it."""
         async with self._hearing(click) as approval:
-            await self._require_standing(click.user, approval, to_edit=to_edit)
+            await self.deciders.require_a_say(click.user, approval, to_edit=to_edit)
             return approval
 
     async def reject(self, click: Click, reason: str | None) -> None:
         async with self._hearing(click) as approval:
-            await self._require_standing(click.user, approval)
+            await self.deciders.require_a_say(click.user, approval)
             async with self._changing(click, approval) as (conn, approval):
                 await store.decide(
                     conn, approval, "rejected", by=click.user, reason=reason and storable(reason)
@@ -141,79 +122,18 @@ class Decisions:
         async with self._hearing(click) as approval:
             try:
                 async with asyncio.timeout(_EDIT_SECONDS):
-                    await self._require_standing(click.user, approval, to_edit=True)
+                    await self.deciders.require_a_say(click.user, approval, to_edit=True)
                     arguments = storable_json(revise(approval))
                     if arguments == approval.proposal.arguments:
                         return
-                    proposal, policy = await self._revision(approval, arguments, click.user)
-                    to_call = await self._newly_needed(approval, policy, click.user)
+                    proposal = await revised_proposal(self.toolbox, approval, arguments, click.user)
+                    revision = await under_policy(self.config, self.directory, approval, proposal)
             except TimeoutError:
                 raise ToolError(
                     "Checking this took too long. Try again, or reject it and ask anew."
                 ) from None
             async with self._changing(click, approval) as (conn, approval):
-                earlier_voters = set(approval.votes) - {click.user}
-                approval.proposal, approval.policy, approval.votes = proposal, policy, []
-                approval.called = list(dict.fromkeys([*approval.called, *to_call]))
-                await store.save(conn, approval)
-                await audit.record(conn, approval, "edited", actor=click.user)
-                await store.call_approvers(conn, approval, is_reminder=False)
-                for voter in earlier_voters:  # an updated card notifies nobody
-                    status = StatusMessage(
-                        to=voter, text="What you approved has been edited. Please look at it again."
-                    )
-                    key = f"approval:{approval.id}:{proposal.revision}:{voter}"
-                    await send_once(conn, approval.thread_id, key, status)
-
-    async def has_standing(self, user: str, approval: Approval) -> bool:
-        """Only the requester and the approvers may edit, reject or withdraw."""
-        return user in approval.requesters or await self._is_approver(user, approval)
-
-    async def _require_standing(self, user: str, approval: Approval, *, to_edit: bool = False) -> None:
-        if to_edit and approval.proposal.is_personal and user != approval.requester:
-            raise Refused("This acts with the account of the person who asked, so only they can edit it.")
-        if not await self.has_standing(user, approval):
-            if approval.proposal.kind == "question":
-                raise Refused(_NOT_YOURS)
-            raise Refused("Only the person who asked and the approvers can edit or reject this.")
-
-    async def _require_vote(self, user: str, approval: Approval) -> Policy:
-        policy = policy_for(self.config, approval.channel, approval.proposal)
-        if not await self._is_approver(user, approval):
-            raise Refused(_why_not_an_approver(approval, policy, user))
-        async with _asking_slack():
-            access = self.config.access
-            if why := await why_request_is_void(access, self.directory, approval.channel, approval.requester):
-                raise Refused(why)
-            if approval.proposal.is_personal:
-                owner = await self.directory.current_person(approval.requester)
-                if owner.is_deactivated:
-                    raise Refused("This would act with the account of someone who has been deactivated.")
-        return policy
-
-    async def _is_approver(self, user: str, approval: Approval) -> bool:
-        """Raises `Refused` for someone whom the policy names, but who has been shut out."""
-        policy = policy_for(self.config, approval.channel, approval.proposal)
-        async with _asking_slack():
-            person = await self.directory.current_person(user)
-            if not await is_approver(self.directory.current_group, policy, approval.requesters, person):
-                return False
-            if why := await why_shut_out(
-                self.config.access, self.directory, policy, approval.channel, person
-            ):
-                raise Refused(why)
-        return True
-
-    async def _voters_shut_out(self, approval: Approval, policy: Policy) -> set[str]:
-        """Those who have voted, and have since lost their access or left the private channel."""
-        access, directory = self.config.access, self.directory
-        async with _asking_slack():
-            voters = [await directory.person(voter) for voter in approval.votes]
-            return {
-                voter.id
-                for voter in voters
-                if await why_shut_out(access, directory, policy, approval.channel, voter)
-            }
+                await save_revision(conn, approval, revision)
 
     async def _obstacle_from_new_config(self, approval: Approval, policy: Policy) -> str | None:
         proposal = approval.proposal
@@ -223,41 +143,6 @@ class Decisions:
         if policy != approval.policy:
             return await why_impossible(self.directory, policy, approval.requesters, approval.channel)
         return None
-
-    async def _revision(
-        self, approval: Approval, arguments: Arguments, editor: str
-    ) -> tuple[Proposal, Policy]:
-        before = approval.proposal
-        if before.is_personal:  # Its server lists the tool only to that person.
-            check_values(before.tool, before.argument_schema, arguments)
-            preview = Preview(before.facts, is_personal=True)
-        elif before.kind == "action":
-            preview = await self.toolbox.preview(approval.thread_id, before.tool, arguments)
-        else:  # Only the schema of someone else's call is known. Their description was of the old call.
-            check_values(before.tool, before.argument_schema, arguments)
-            preview = Preview()
-        changes = {
-            "arguments": arguments,
-            "previous_arguments": before.arguments
-            if before.previous_arguments is None
-            else before.previous_arguments,
-            "revision": before.revision + 1,
-            "editor": editor,
-            **storable_json(asdict(preview)),
-        }
-        proposal = Proposal.model_validate(dict(before) | changes)
-        policy = policy_for(self.config, approval.channel, proposal)
-        requesters = {approval.requester, editor}
-        if obstacle := await why_impossible(self.directory, policy, requesters, approval.channel):
-            raise Refused(f"With your edit this could never be approved, so it was not saved. {obstacle}")
-        return proposal, policy
-
-    async def _newly_needed(self, approval: Approval, policy: Policy, editor: str) -> list[str]:
-        """An edit can take a card out of the requester's hands, and then others must hear of it."""
-        if policy == approval.policy:
-            return []
-        requesters = {approval.requester, editor}
-        return await approvers_to_call(self.directory, policy, requesters, approval.channel, seconds=0.7)
 
     @asynccontextmanager
     async def _hearing(self, click: Click) -> AsyncIterator[Approval]:
@@ -297,19 +182,6 @@ def _live(approval: Approval | None, click: Click) -> Approval:
     return approval
 
 
-@asynccontextmanager
-async def _asking_slack() -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(_LOOK_UP_SECONDS):
-            yield
-    except (SlackError, TimeoutError) as error:
-        cause = str(error) or "no reply in time"
-        raise Refused(
-            f"I couldn't check with Slack whether you may decide this ({cause}), so nothing has changed. "
-            "Please try again."
-        ) from None
-
-
 async def _vote(conn: Connection, approval: Approval, policy: Policy, click: Click, answer: Any) -> None:
     user, was = click.user, approval.policy
     has_other_voters = (policy.approvers, policy.allow_requester) != (was.approvers, was.allow_requester)
@@ -321,15 +193,3 @@ async def _vote(conn: Connection, approval: Approval, policy: Policy, click: Cli
         done = "approved this" if answer is None else "given this answer"
         raise Refused(f"You have already {done}. Someone else has to as well.")
     await store.vote(conn, approval, user)
-
-
-def _why_not_an_approver(approval: Approval, policy: Policy, user: str) -> str:
-    if approval.proposal.kind == "question":
-        return _NOT_YOURS
-    if user in approval.requesters and not policy.allow_requester:
-        return "You can't approve this, because you asked for it or edited it. Someone else has to."
-    if user in approval.requesters and approval.proposal.escalation:
-        return f"You can't approve this yourself. {approval.proposal.escalation}"
-    return (
-        "You can't approve this: the card says who can. Guests and people from other organisations never can."
-    )

@@ -4,15 +4,14 @@ A call that a grant covers still gets a card, already approved, and so passes th
 """
 
 import math
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from psycopg.types.json import Jsonb
 from pydantic import BaseModel
 
 from bot.approvals import audit, store
-from bot.approvals.access import why_shut_out
-from bot.approvals.policy import is_approver, policy_for
+from bot.approvals.deciders import Deciders
+from bot.approvals.policy import policy_for
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.notices.approval import ALLOWANCE, Approval, Policy, Proposal, Standing
@@ -209,12 +208,11 @@ def _is_within_policy(config: Config, found: Grant) -> bool:
 
 
 async def _has_quorum(config: Config, directory: Directory, approval: Approval, voters: list[str]) -> bool:
-    policy, votes = approval.policy, 0
-    with suppress(SlackError):  # Then people are asked.
-        for person in [await directory.current_person(voter) for voter in voters]:
-            if await is_approver(directory.current_group, policy, approval.requesters, person):
-                votes += not await why_shut_out(config.access, directory, policy, approval.channel, person)
-    return votes >= policy.quorum
+    try:
+        approvers = await Deciders(config, directory).approvers_among(voters, approval)
+    except SlackError:
+        return False  # Then people are asked.
+    return len(approvers) >= approval.policy.quorum
 
 
 def _name(terms: Standing) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 import aiohttp
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
 
-from bot.approvals.decisions import Click, Decisions, Erased, Refused, Repeated
+from bot.approvals.decisions import Click, Decisions
 from bot.approvals.questions import as_answer
+from bot.approvals.refusals import Erased, Refused, Repeated
 from bot.notices.approval import Approval
 from bot.receipts.records import receipt_of
 from bot.runs.controls import Controls
@@ -145,12 +146,12 @@ class Clicks:
 
     async def _open_editor(self, body: Payload, approval_id: int, revision: int) -> None:
         click = Click(body["user"]["id"], approval_id, revision)
-        approval = await self.decisions.check_standing(click, to_edit=True)
+        approval = await self.decisions.check_say(click, to_edit=True)
         await self._open(body, approval_modals.editor(approval))
 
     async def _ask_for_reason(self, body: Payload, approval_id: int, revision: int) -> None:
         click = Click(body["user"]["id"], approval_id, revision)
-        approval = await self.decisions.check_standing(click)
+        approval = await self.decisions.check_say(click)
         try:
             await self._open(body, approval_modals.rejection(approval))
         except SlackError:  # the reason is optional; the rejection is not

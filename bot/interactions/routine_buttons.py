@@ -7,7 +7,7 @@ from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot.approvals.decisions import Refused
+from bot.approvals.refusals import Refused
 from bot.routines.management import Routines
 from bot.routines.store import schedule_of
 from bot.slack.client import SlackClient, SlackError

@@ -7,7 +7,7 @@ from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot.approvals.decisions import Refused
+from bot.approvals.refusals import Refused
 from bot.delivery.outbox import send_once
 from bot.delivery.posts import NO_UNFURLING
 from bot.delivery.roots import stored_thread

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from bot.approvals.decisions import Refused
+from bot.approvals.refusals import Refused
 from bot.approvals.standing import void_outdated
 from bot.database.rows import fetch_all
 from bot.delivery.roots import slack_thread

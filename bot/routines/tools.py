@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
-from bot.approvals.decisions import Refused
+from bot.approvals.refusals import Refused
 from bot.routines.management import Draft, Routines
 from bot.routines.schedule import Schedule
 from bot.routines.store import describe, schedule_of

@@ -9,7 +9,8 @@ from psycopg.types.json import Jsonb
 
 from bot.approvals import audit
 from bot.approvals import store as approvals
-from bot.approvals.decisions import Decisions, Erased, Refused
+from bot.approvals.decisions import Decisions
+from bot.approvals.refusals import Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.delivery.outbox import resend_session, send_once, show
@@ -184,7 +185,7 @@ class Controls:
             cards = await approvals.where(conn, "run_id = %s", run.id)
         cards = [card for card in cards if card.state == "pending" or card.awaits_its_action]
         for card in cards:
-            if not await self.decisions.has_standing(user, card):
+            if not await self.decisions.deciders.has_a_say(user, card):
                 refusal = (
                     "Only the person who asked and the approvers can withdraw a request that awaits approval."
                 )

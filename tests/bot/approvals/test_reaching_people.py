@@ -138,6 +138,13 @@ async def test_the_vote_of_someone_who_has_lost_access_lapses(world):
         assert "only from certain people" in await world.whisper(world.bystander)
         await world.slack.click(world.member, card, "Approve")
         await world.shows(card, f"Approved so far (1 of 2): {world.member}")
+
+        card = await world.card(await world.ask("email team@example.com"))
+        await world.slack.click(world.admin, card, "Approve")
+        await world.shows(card, "(1 of 2)")
+        world.admin.deleted = True
+        await world.slack.click(world.member, card, "Approve")
+        await world.shows(card, f"Approved so far (1 of 2): {world.member}")
     assert not world.mail.messages
 
 
