@@ -25,18 +25,23 @@ _TOTALS = """
 """
 # This is BM25 in all but name. For a single term, ts_rank levels off with repeats as BM25 does. What it lacks
 # is added here: rare terms count for more, and long passages for less. IS TRUE keeps the planner from
-# reading every passage through the index on documents.
+# reading every passage through the index on documents. OFFSET 0 makes it parse each term once, and rank a
+# match before counting it, since the count would otherwise copy every match's terms to the disk.
 _SEARCH = """
     WITH best AS (
         SELECT id, sum(weight) AS score
-        FROM unnest(tsvector_to_array(to_tsvector('english', %(words)s))) AS term,
-            LATERAL (
-                SELECT id, ts_rank(terms, quote_literal(term)::tsquery)
-                    * ln((%(passages)s + 1) / (count(*) OVER ()::float8 + 0.5))
-                    / (0.7::float8 + 0.3::float8 * length(terms) * %(passages)s / %(terms)s) AS weight
+        FROM (
+            SELECT quote_literal(word)::tsquery AS term
+            FROM unnest(tsvector_to_array(to_tsvector('english', %(words)s))) AS word OFFSET 0
+        ) AS query, LATERAL (
+            SELECT id, rank * ln((%(passages)s + 1) / (count(*) OVER ()::float8 + 0.5)) AS weight
+            FROM (
+                SELECT id, ts_rank(terms, term)
+                    / (0.7::float8 + 0.3::float8 * length(terms) * %(passages)s / %(terms)s) AS rank
                 FROM knowledge_passages
-                WHERE terms @@ quote_literal(term)::tsquery AND (document_id = ANY(%(ids)s::bigint[])) IS TRUE
-            ) AS matches
+                WHERE terms @@ term AND (document_id = ANY(%(ids)s::bigint[])) IS TRUE OFFSET 0
+            ) AS ranked
+        ) AS matches
         GROUP BY id ORDER BY score DESC, id LIMIT %(limit)s
     )
     SELECT document_id, page, text FROM best JOIN knowledge_passages USING (id) ORDER BY score DESC, id
