@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,18 @@ from graph.agents.mounted import mounted_graph
 from graph.agents.specialist import specialist_graph
 from graph.agents.team_graph import team_graph
 from graph.config.loading import load_config
-from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster
+from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster, needs_a_model
+from graph.config.schema import Config
 from graph.environment import Environment
 from graph.models.chat import Models
 from graph.standalone.chat import chat_graph
 from graph.tools.toolbox import Toolbox, open_toolbox
+
+
+def models_for(config: Config, environment: Environment) -> Models:
+    if not needs_a_model(config):  # The clients are built all the same, but never called.
+        environment = replace(environment, api_key=environment.api_key or "unused")
+    return Models(environment)
 
 
 def build_member(
@@ -50,6 +58,6 @@ async def graph() -> AsyncIterator[CompiledStateGraph[Any, Any, Any, Any]]:
     )
     path = variables.get("TOWER_CONFIG")
     config = await asyncio.to_thread(load_config, Path(path) if path else None)
-    async with Models(environment) as models, open_toolbox(config, environment) as toolbox:
+    async with models_for(config, environment) as models, open_toolbox(config, environment) as toolbox:
         root = await asyncio.to_thread(build_member, build_roster(config, environment)[ROOT], models, toolbox)
         yield chat_graph(root, config, toolbox)

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,8 +13,8 @@ from langgraph.types import Overwrite
 
 from graph.agents.handover import run_member
 from graph.agents.supervisor import route_of
-from graph.build import build_member
-from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster, needs_a_model
+from graph.build import build_member, models_for
+from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster
 from graph.config.schema import Config
 from graph.environment import Environment
 from graph.errors import ToolError
@@ -48,9 +47,10 @@ async def open_team(
     accounts: Accounts | None = None,
 ) -> AsyncIterator["Team"]:
     """`tools` are the host's own, which agents hold by name like any other."""
-    if not needs_a_model(config):  # The clients are built all the same, but never called.
-        environment = replace(environment, api_key=environment.api_key or "unused")
-    async with Models(environment) as models, open_toolbox(config, environment, tools, accounts) as toolbox:
+    async with (
+        models_for(config, environment) as models,
+        open_toolbox(config, environment, tools, accounts) as toolbox,
+    ):
         yield Team(config, pool, toolbox, models, build_roster(config, environment, toolbox.host_tools))
 
 

@@ -88,6 +88,7 @@ class Scheduler:
         for owner, channel in places:  # A run has the rights of this moment.
             self.directory.person.cache_invalidate(owner)
             self.directory.channel.cache_invalidate(channel)
+            self.directory.members.cache_invalidate(channel)
         for start in range(0, len(routines), _BATCH):
             await self._begin_batch(routines[start : start + _BATCH])
 
@@ -121,9 +122,10 @@ class Scheduler:
         if not serves_channel(access, routine.channel):
             return Obstacle("I no longer work in its channel.", can_post=False)
         try:
-            if (await self.directory.channel(routine.channel)).is_archived:
+            if (channel := await self.directory.channel(routine.channel)).is_archived:
                 return Obstacle("Its channel has been archived.", can_post=False)
             owner = await self.directory.person(routine.owner)
+            is_shut_out = channel.is_private and owner.id not in await self.directory.members(routine.channel)
         except SlackError as error:
             if error.code == "channel_not_found":
                 return Obstacle("Its channel is gone, or I am no longer in it.", can_post=False)
@@ -134,6 +136,8 @@ class Scheduler:
             return None  # The run meets the same error, and says so.
         if not owner.is_full_member:
             return Obstacle("Its owner is no longer a full member of the workspace.", can_post=True)
+        if is_shut_out:
+            return Obstacle("Its owner has left this private channel.", can_post=True)
         if await why_not_served(access, self.directory, owner):
             return Obstacle("I no longer take requests from its owner.", can_post=True)
         return None

@@ -79,6 +79,7 @@ class Mount:
     reference: str
     input: str
     output: str
+    is_private: bool
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def needs_a_model(config: Config) -> bool:
 def mounts(config: Config) -> dict[str, Mount]:
     agents = config.agents.items()
     return {
-        name: Mount(name, agent.graph, agent.input, agent.output) for name, agent in agents if agent.graph
+        name: Mount(name, agent.graph, agent.input, agent.output, agent.private)
+        for name, agent in agents
+        if agent.graph
     }
 
 
@@ -200,6 +203,8 @@ class _Resolver:
                 f"agents.{name}.description: say what this agent does, so that work can be routed to it. "
                 f"The built-in agents are {', '.join(BUILT_IN_AGENTS)} and {WORKSPACE_AGENT}."
             )
+        if agent.private and not mount:
+            raise SetupError(f"agents.{name}.private: only an agent with a graph can be private.")
         if mount:
             return AgentRole(name, agent.description or name, agent.avoid, "", self.model, (), mount)
         model = self._model(f"agents.{name}.model", agent.model)

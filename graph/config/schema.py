@@ -129,6 +129,8 @@ class AgentConfig(MemberConfig):
     """The operator's own LangGraph graph, as "./file.py:attribute" or "module:attribute"."""
     input: str = "messages"
     output: str = "messages"
+    private: bool = False
+    """Whether that graph is off wherever databases are."""
 
 
 class TeamConfig(MemberConfig):

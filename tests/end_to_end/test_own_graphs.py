@@ -6,8 +6,9 @@ import pytest
 
 from bot.database.pool import open_pool
 from bot.runs.forgetting import forget
-from tests.support import own_graphs
+from tests.support import own_graphs, routines
 from tests.support.model import costing, delegate, together, use
+from tests.support.routines import SetClock, add_routine
 from tests.support.waiting import eventually
 from tests.support.world import NO_SERIES
 
@@ -177,6 +178,20 @@ async def test_a_breakpoint_is_an_approval_and_a_skipped_question_ends_the_task(
         await world.ask("a chair", thread=root)
         await world.card(root, 2)
     assert journal() == ["looked up", "sent", "looked up", "looked up"]
+
+
+async def test_a_routines_graph_asks_the_owner_and_a_task_from_before_the_pause_stays_done(world):
+    clock = SetClock()
+    async with world.bot(whole_bot("essay"), clock=clock):
+        await add_routine(world, "tides")
+        clock.advance(hours=1)
+        thread = await routines.root(world)
+        assert (await world.card(thread)).pings == {world.member.id}
+        await world.settled()
+        await world.say("dry", thread=thread)
+        assert "On tides, dry" in (await world.answer(thread)).shown
+        await world.settled()
+    assert "✅ `draft`" in world.posts(thread, "progress")[0].shown
 
 
 async def test_a_graph_obeys_stop_and_the_time_limit_and_its_state_is_erased(world, journal):

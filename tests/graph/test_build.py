@@ -92,3 +92,14 @@ async def test_the_drawing_names_every_member_as_the_docs_show(setting):
     page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
     drawn = set(re.findall(r"(\w+) -\.?-> (\w+);", page))
     assert drawn == {(edge.source, edge.target) for edge in root.get_graph().edges}
+
+
+async def test_an_operators_graph_alone_needs_no_key(setting, monkeypatch, tmp_path):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("OPENAI_API_KEY")
+    (tmp_path / "tower.toml").write_text(
+        'agents.own.graph = "tests.support.own_graphs:nested"\n'
+        'teams.main = { mode = "sequential", members = ["own"] }'
+    )
+    async with graph() as team:
+        assert (await say(team, "Ada"))["messages"][-1].text == "Hello, Ada"

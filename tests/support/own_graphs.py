@@ -13,7 +13,7 @@ from typing import TypedDict
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_openai import ChatOpenAI
-from langgraph.func import entrypoint
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
@@ -176,6 +176,23 @@ slow.add_edge(START, "prepare").add_edge("prepare", "hang_once")
 @entrypoint()
 def functional(request: str, *, previous: dict | None = None):
     return {"said": [*(previous or {}).get("said", []), request]}
+
+
+@task
+def draft(topic):
+    return f"On {topic}"
+
+
+@entrypoint()
+def essay(topic: str):
+    return f"{draft(topic).result()}, {interrupt('Which tone?')}"
+
+
+@entrypoint()
+def clashing(request: str):
+    from graph import helper
+
+    return helper(request)
 
 
 @dataclass

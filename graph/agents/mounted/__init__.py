@@ -24,6 +24,8 @@ from graph.tools.own.references import describe
 
 logger = logging.getLogger(__name__)
 
+_SWITCHED_OFF = "is switched off here, but a full member can ask for it in an ordinary channel"
+
 SaverFor = Callable[[str], Awaitable[BaseCheckpointSaver[Any]]]
 """A host that has such a `saver_for` among its hooks stores these checkpoint threads, and erases them."""
 
@@ -34,6 +36,8 @@ def mounted_graph(mount: Mount) -> MemberGraph:
 
     async def run_graph(state: MemberState, runtime: Runtime[AgentContext]) -> dict[str, Any]:
         agent, run = runtime.context, runtime.context.run
+        if mount.is_private and not run.turn.private_tools:
+            return {"messages": [concluding("", [], f"{agent.name} {_SWITCHED_OFF}")]}
         thread_id = f"{run.turn.thread_id}:graph:{agent.name}"
         saver_for: SaverFor | None = getattr(run.hooks, "saver_for", None)
         saver = await saver_for(thread_id) if saver_for else in_memory

@@ -56,7 +56,7 @@ class Driver:
         try:
             result = await self._see_through(state)
         except (LimitReached, NoWayToGoOn) as cause:
-            self._observer.on_cut_short()
+            self._observer.end_open_steps("failed")
             await self._observer.catch_up()
             await self._abandon(await self._state(), self._marks | {_GAVE_UP: str(cause)})
             result = Result("", (str(cause),))
@@ -128,6 +128,8 @@ class Driver:
                             await wait_for_allowance(self._run)
                         observer.on_node(event)
                         await observer.catch_up()
+            # A task whose result was stored before a pause is announced again, but its end is not.
+            observer.end_open_steps("done")
         finally:
             await observer.catch_up()
         return await self._state()

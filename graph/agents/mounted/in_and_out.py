@@ -20,7 +20,9 @@ async def graph_input(agent: AgentContext, mount: Mount, graph: OwnGraph, before
     """The task, with the results and notes that come with it."""
     _, notes = await agent.run.notes.contents()
     named = [material("note", await agent.run.notes.read(n), name=n) for n in notes if n in agent.task]
-    text = "\n\n".join([agent.task, *map(render, [*agent.handed, *named])])
+    # A watch's request means nothing without its message, and a routine is shown its previous result.
+    earlier = [] if agent.run.turn.is_attended else agent.run.background["thread"]["conversation"]
+    text = "\n\n".join([agent.task, *map(render, [*earlier, *agent.handed, *named])])
     if not isinstance(graph, CompiledStateGraph):
         return text if mount.input == "messages" else {mount.input: text}
     if not mount.input.endswith("messages"):

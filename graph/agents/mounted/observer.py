@@ -88,10 +88,10 @@ class Observer(BaseCallbackHandler):
                 tokens = count_tokens_approximately(prompt), count_tokens_approximately([reply])
             self._news.append(partial(agent.run.count, priced(agent.name, model, price, reply, tokens)))
 
-    def on_cut_short(self) -> None:
+    def end_open_steps(self, state: StepState) -> None:
         for key, step in list(self._steps.items()):
             if step.state == "working":
-                self._end(key, "failed")
+                self._end(key, state)
 
     def _begin(self, key: UUID | str, place: str, name: str, detail: str) -> None:
         if detail and not self._agent.may_keep:

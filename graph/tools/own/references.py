@@ -41,7 +41,10 @@ def find_in_file(file: Path, reference: str, package: str) -> object:
 
 
 def describe(error: BaseException) -> str:
-    return shorten(redact(" ".join(f"{type(error).__name__}: {error}".split())), 500)
+    text = shorten(redact(" ".join(f"{type(error).__name__}: {error}".split())), 500)
+    if isinstance(error, ImportError) and (clash := _clash(error.name or "")):
+        return f"{text}.{clash}"
+    return text
 
 
 def _look_last_in(folder: Path) -> None:
@@ -55,12 +58,12 @@ def _find(module: str, reference: str, kind: str, *, shown: str) -> object:
     try:
         found: object = importlib.import_module(module)
     except (Exception, SystemExit) as error:
-        missing = error.name or "" if isinstance(error, ImportError) else ""
-        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{missing}."):
-            cause = f"there is no module {module}. Install it, or put it in the working directory."
+        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
+            advice = _clash(module) or " Install it, or put it in the working directory."
+            cause = f"there is no module {module}.{advice}"
         else:
             cause = f"importing {shown} raised {describe(error)}"
-        raise SetupError(f"{failure}: {cause}{_clash(missing)}") from error
+        raise SetupError(f"{failure}: {cause}") from error
     for name in path.split("."):
         if not hasattr(found, name):
             nearest = difflib.get_close_matches(name, dir(found), n=1)

@@ -83,12 +83,15 @@ async def test_runs_never_overlap_and_a_card_expires_by_the_next(world):
 async def test_failures_a_departed_owner_and_a_closed_channel_each_pause_a_routine_and_someone_is_told(world):
     clock, slack = SetClock(), world.slack
     archived, left, orphaned = (slack.add_channel(name) for name in ("archived", "left", "orphaned"))
+    private = slack.add_channel("private", private=True)
+    private.members = {slack.bot.id, world.admin.id}
     world.model.script = lambda call: status(400) if call.request == "fail" else "Fine."
     async with world.bot(clock=clock):
         await add_routine(world, "fail")
         await add_routine(world, "report", channel=archived)
         await add_routine(world, "report", channel=left, owner=world.bystander)
         await add_routine(world, "report", channel=orphaned, owner=world.colleague)
+        await add_routine(world, "report", channel=private)
         slack.archive(archived)
         left.members = {world.bystander.id}
         world.colleague.deleted = True
@@ -103,6 +106,8 @@ async def test_failures_a_departed_owner_and_a_closed_channel_each_pause_a_routi
         "routine_paused",
     ]
     assert "failed 3 times in a row" in slack.messages(world.general)[-1].shown
+    [word] = slack.messages(private)
+    assert "left this private channel" in word.shown
     [word] = slack.messages(orphaned)
     assert "no longer a full member" in word.shown
     [word] = slack.messages(slack.dm(world.member))
