@@ -63,7 +63,8 @@ def gist(proposal: Proposal) -> str:
 
 def deciders(card: Approval) -> str:
     """Those who can approve or answer. The requester is left out if their vote would not count."""
-    counts = card.policy.allow_requester and (card.proposal.requester_counts or card.proposal.editor)
+    was_edited_by_another = card.requesters != {card.requester}
+    counts = card.policy.allow_requester and (card.proposal.requester_counts or was_edited_by_another)
     return names([who for who in card.policy.approvers if counts or who != "requester"], "or")
 
 

@@ -73,7 +73,12 @@ async def test_a_card_shows_every_change_and_a_refused_form_keeps_its_text(world
 async def test_a_guests_card_names_who_can_approve_and_a_double_click_is_passed_over(world):
     async with world.bot():
         root = await world.ask("email team@example.com", by=world.guest)
-        seen = (await world.card(root)).snapshot()
+        card = await world.card(root)
+        assert "Can be approved by a workspace admin." in card.shown
+        await world.slack.click(world.guest, card, "Edit")
+        await world.slack.submit(world.guest, {"subject": "Totals"})
+        await world.shows(card, "Revision 2")
+        seen = card.snapshot()
         assert "Can be approved by a workspace admin." in seen.shown
         await eventually(lambda: direct_messages(world, world.admin))
         for _ in range(2):
