@@ -81,7 +81,7 @@ async def ask(bot, person, text, files):
     channel = bot.channels[bot.people.index(person)]
     asked_at = time.monotonic()
     question = await bot.slack.say(person, channel, f"{bot.slack.bot} {text}", files=files)
-    return Turn(0, question, question, asked_at)
+    return Turn(0, question, question, asked_at, bot.slack)
 
 
 async def _timed(bot, person, request):
