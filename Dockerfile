@@ -9,13 +9,13 @@ WORKDIR /source
 
 # Dependencies come first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-dev --extra mysql --no-install-project
+RUN uv sync --locked --no-dev --all-extras --no-install-project
 
 COPY README.md ./
 COPY bot bot
 COPY graph graph
 COPY migrations migrations
-RUN uv sync --locked --no-dev --extra mysql --no-editable
+RUN uv sync --locked --no-dev --all-extras --no-editable
 
 
 FROM python:3.13-slim
