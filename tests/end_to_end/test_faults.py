@@ -164,7 +164,8 @@ async def test_racing_clicks_on_two_processes_act_once(world):
     assert sorted(email["To"] for email in world.mail.messages) == [f"n{n}@example.com" for n in range(6)]
     assert [len(world.answers(root)) for root in roots] == [1] * 6
     events = Counter(row["event"] for row in await world.query("SELECT event FROM audit"))
-    assert (events["voted"], events["approved"], events["started"], events["refused"]) == (12, 6, 6, 24)
+    # A voter's second click is a double click, so only the third person's two are refused.
+    assert (events["voted"], events["approved"], events["started"], events["refused"]) == (12, 6, 6, 12)
 
 
 async def test_it_recovers_unaided_from_dropped_connections_and_a_postgres_crash(tmp_path):

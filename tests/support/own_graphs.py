@@ -16,6 +16,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
 from langgraph.types import interrupt
 from pydantic import BaseModel, field_validator
 
@@ -176,6 +177,12 @@ slow.add_edge(START, "prepare").add_edge("prepare", "hang_once")
 @entrypoint()
 def functional(request: str, *, previous: dict | None = None):
     return {"said": [*(previous or {}).get("said", []), request]}
+
+
+@entrypoint()
+def remembering(request: str, *, store: BaseStore):
+    store.put(("wishes",), request, {})
+    return sorted(item.key for item in store.search(("wishes",)))
 
 
 @task

@@ -46,8 +46,8 @@ def mounted_graph(mount: Mount) -> MemberGraph:
         }
         try:
             async with opened(found, mount, config) as graph:
-                driver = Driver(agent, mount, graph.copy({"checkpointer": saver}), config, runtime.control)
-                result = await driver.result()
+                hosted = graph.copy({"checkpointer": saver, "store": graph.store or run.memories.store})
+                result = await Driver(agent, mount, hosted, config, runtime.control).result()
         except (Halt, GraphBubbleUp):
             raise
         except (Exception, SystemExit) as error:

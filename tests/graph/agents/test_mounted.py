@@ -21,6 +21,14 @@ async def test_an_entrypoint_keeps_its_state_and_a_long_thread_calls_no_model_of
     assert not office.model.calls
 
 
+async def test_a_graph_without_a_store_gets_one_that_outlasts_threads_and_restarts(office):
+    for wish in ("coffee", "tea"):
+        await office.open(config=sequence(own="remembering"))
+        await office.move_to("C0002")
+        answer = await office.ask(wish)
+    assert answer.text == '["coffee", "tea"]'
+
+
 async def test_a_factory_with_a_default_context_and_an_unsaved_subgraph_hands_its_result_on(office):
     await office.open(config=sequence(first="nested", second="functional"))
     assert "Hello, Ada" in (await office.ask("Ada")).text
