@@ -20,7 +20,7 @@ from graph.config.roster import ROOT, AgentRole, TeamRole, build_roster, needs_a
 from graph.config.schema import Config
 from graph.environment import Environment
 from graph.models.chat import Models
-from graph.standalone.chat import chat_graph
+from graph.standalone.chat_graph import chat_graph
 from graph.tools.toolbox import Toolbox, open_toolbox
 
 

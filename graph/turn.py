@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from decimal import Decimal
 from typing import Any, Literal, Protocol
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 Arguments = dict[str, Any]
 
@@ -26,6 +28,14 @@ class Asker:
     time_zone: str = "UTC"
     is_full_member: bool = True
     email: str | None = None
+
+    @property
+    def zone(self) -> tzinfo:
+        """UTC if `time_zone` is not one that we know."""
+        try:
+            return ZoneInfo(self.time_zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            return UTC
 
 
 NOBODY = Asker("anonymous", "Someone")

@@ -14,14 +14,14 @@ from bot.slack.thread_ids import is_direct
 from graph.config.schema import Config
 from graph.errors import ToolError
 from graph.thread.postgres import Pool
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.tool import ToolContext
 from graph.turn import Private, Question, Reply, Turn
 
 if TYPE_CHECKING:
     from mcp.client.oauth import UserAuth
 
-    from bot.accounts.oauth import OAuthServer
+    from bot.accounts.oauth_client import OAuthServer
 
 START_PATH = "/oauth/start/"
 _THIS_TIME, _ALWAYS = "This time", "Always in this channel"
@@ -31,10 +31,10 @@ _OF_THIS_RUN = "run_id IN (SELECT id FROM runs WHERE thread_id = %s AND ended_at
 
 async def open_connections(settings: Settings, config: Config, pool: Pool) -> "Connections | None":
     """None unless a server has `auth = "person"`."""
-    endpoints = [Endpoint.resolve(name, server) for name, server in config.mcp.items() if server.auth]
+    endpoints = [ServerAddress.resolve(name, server) for name, server in config.mcp.items() if server.auth]
     if not endpoints:
         return None
-    from bot.accounts.oauth import OAuthServer  # The MCP libraries are slow to import.
+    from bot.accounts.oauth_client import OAuthServer  # The MCP libraries are slow to import.
 
     public_url, keys = for_accounts(settings, endpoints[0].name)
     tokens = TokenStore(pool, Keys(keys))

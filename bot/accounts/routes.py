@@ -12,7 +12,7 @@ from mcp.client.oauth import AuthorizationFailedError, OAuthError, PreRegistrati
 from yarl import URL
 
 from bot.accounts.connections import START_PATH, Connections
-from bot.accounts.oauth import CALLBACK_PATH
+from bot.accounts.oauth_client import CALLBACK_PATH
 from bot.approvals import store as approvals
 from bot.approvals.privately import LINK_LIFETIME, redeem_link
 from bot.slack.directory import Directory

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from bot.notices.approval import Approval, Outcome, State
+from bot.notices.cards import Approval, Outcome, State
 from bot.runtime.metrics import APPROVAL_EVENTS
 from graph.thread.postgres import Connection
 

@@ -7,7 +7,7 @@ from bot.approvals.ledger import INTERRUPTED, LONGEST_ACTION
 from bot.database.threads import locked
 from bot.delivery.outbox import send_once
 from bot.notices import StatusMessage
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from graph.thread.postgres import Connection, Pool
 
 _DUE = """approvals.id IN (

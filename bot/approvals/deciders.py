@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from bot.approvals.access import why_request_is_void, why_shut_out
+from bot.approvals.current_access import why_request_is_void, why_shut_out
 from bot.approvals.policy import is_approver, policy_for
 from bot.approvals.refusals import Refused
-from bot.notices.approval import Approval, Policy
+from bot.notices.cards import Approval, Policy
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory
 from graph.config.schema import Config

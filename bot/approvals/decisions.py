@@ -15,13 +15,13 @@ from bot.approvals.deciders import Deciders
 from bot.approvals.policy import why_impossible
 from bot.approvals.privately import show_privately
 from bot.approvals.refusals import Erased, Refused, Repeated
-from bot.approvals.revisions import Toolbox, revised_proposal, save_revision, under_policy
+from bot.approvals.revisions import Previewer, revised_proposal, save_revision, under_policy
 from bot.database.threads import locked
-from bot.notices.approval import ALLOWANCE, Approval, Policy
+from bot.notices.cards import ALLOWANCE, Approval, Policy
 from bot.slack.directory import Directory
 from graph.config.schema import Config
 from graph.errors import ToolError
-from graph.run.arguments import check_values
+from graph.run.argument_checks import check_values
 from graph.text import storable, storable_json
 from graph.thread.postgres import Connection, Pool
 from graph.turn import Arguments
@@ -48,7 +48,7 @@ class Decisions:
     pool: Pool
     config: Config
     directory: Directory
-    toolbox: Toolbox
+    toolbox: Previewer
 
     @property
     def deciders(self) -> Deciders:

@@ -16,7 +16,7 @@ from bot.approvals.privately import show_privately
 from bot.approvals.questions import proposal_for, reply_from
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease
-from bot.notices.approval import ALLOWANCE, Approval, Proposal, State
+from bot.notices.cards import ALLOWANCE, Approval, Proposal, State
 from bot.notices.routine import Origin
 from bot.slack.directory import Directory
 from bot.slack.thread_ids import ThreadKey

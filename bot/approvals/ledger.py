@@ -11,7 +11,7 @@ import psycopg
 from bot.approvals import standing, store
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease, locked
-from bot.notices.approval import Approval, Outcome
+from bot.notices.cards import Approval, Outcome
 from bot.runtime.background import cancel
 from graph.errors import OutcomeUnknown, Postponed, PreviewOutdated, ToolError
 from graph.text import shorten, storable

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing, suppress
 from datetime import timedelta
 
-from bot.approvals.access import is_private
-from bot.notices.approval import ALLOWANCE, Policy, Proposal
+from bot.approvals.current_access import is_private
+from bot.notices.cards import ALLOWANCE, Policy, Proposal
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person
 from bot.slack.thread_ids import is_direct

@@ -6,7 +6,7 @@ from datetime import timedelta
 from bot.database.rows import fetch_one
 from bot.delivery.outbox import send_once
 from bot.notices import PrivatePrompt
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from graph.thread.postgres import Connection
 
 LINK_LIFETIME = timedelta(minutes=30)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from bot.notices.approval import Approval, Proposal
+from bot.notices.cards import Approval, Proposal
 from graph.text import storable_json
 from graph.turn import Question, Reply
 

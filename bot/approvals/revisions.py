@@ -8,16 +8,16 @@ from bot.approvals.policy import approvers_to_call, policy_for, why_impossible
 from bot.approvals.refusals import Refused
 from bot.delivery.outbox import send_once
 from bot.notices import StatusMessage
-from bot.notices.approval import Approval, Policy, Proposal
+from bot.notices.cards import Approval, Policy, Proposal
 from bot.slack.directory import Directory
 from graph.config.schema import Config
-from graph.run.arguments import check_values
+from graph.run.argument_checks import check_values
 from graph.text import storable_json
 from graph.thread.postgres import Connection
 from graph.turn import Arguments, Preview
 
 
-class Toolbox(Protocol):
+class Previewer(Protocol):
     async def preview(self, thread_id: str, tool: str, arguments: Arguments) -> Preview: ...
 
     def can_perform(self, channel: str, path: tuple[str, ...], tool: str) -> bool: ...
@@ -32,7 +32,7 @@ class Revision:
 
 
 async def revised_proposal(
-    toolbox: Toolbox, approval: Approval, arguments: Arguments, editor: str
+    toolbox: Previewer, approval: Approval, arguments: Arguments, editor: str
 ) -> Proposal:
     """Raises `ToolError` if the tool would not take the arguments."""
     before = approval.proposal

@@ -14,7 +14,7 @@ from bot.approvals.deciders import Deciders
 from bot.approvals.policy import policy_for
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
-from bot.notices.approval import ALLOWANCE, Approval, Policy, Proposal, Standing
+from bot.notices.cards import ALLOWANCE, Approval, Policy, Proposal, Standing
 from bot.notices.routine import Origin
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory

@@ -10,7 +10,7 @@ from bot.approvals import audit
 from bot.database.rows import fetch_all
 from bot.delivery.outbox import send_once, show
 from bot.notices import ApprovalCard, ApproverCall
-from bot.notices.approval import ALLOWANCE, Approval, Outcome, State
+from bot.notices.cards import ALLOWANCE, Approval, Outcome, State
 from bot.queue.jobs import wake
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection

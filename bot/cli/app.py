@@ -5,21 +5,21 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.audit import audit
-from bot.cli.case import case
-from bot.cli.doctor import doctor
-from bot.cli.evaluate import evaluate
-from bot.cli.forget import forget
-from bot.cli.init import init
-from bot.cli.manifest import manifest
-from bot.cli.migrate import migrate
-from bot.cli.playground import playground
-from bot.cli.ratings import ratings
-from bot.cli.routines import routines
-from bot.cli.serve import serve
-from bot.cli.team import team
-from bot.cli.trace import trace
-from bot.cli.usage import usage
+from bot.cli.audit_command import audit
+from bot.cli.case_command import case
+from bot.cli.doctor_command import doctor
+from bot.cli.evaluate_command import evaluate
+from bot.cli.forget_command import forget
+from bot.cli.init_command import init
+from bot.cli.manifest_command import manifest
+from bot.cli.migrate_command import migrate
+from bot.cli.playground_command import playground
+from bot.cli.ratings_command import ratings
+from bot.cli.routines_command import routines
+from bot.cli.serve_command import serve
+from bot.cli.team_command import team
+from bot.cli.trace_command import trace
+from bot.cli.usage_command import usage
 from graph.errors import SetupError
 from graph.text.secrets import redact
 

@@ -21,20 +21,20 @@ _UNUSED_GROUP = 65533
 
 
 @dataclass(frozen=True)
-class Account:
+class SystemUser:
     uid: int
     gid: int
 
 
-def server_account(home: Path) -> Account | None:
+def server_account(home: Path) -> SystemUser | None:
     """Whom root runs the server as: the folder's owner, or else `nobody`. None for anyone but root."""
     if os.geteuid() != 0:
         return None
     owner = home.stat()
     if owner.st_uid != 0:
-        return Account(owner.st_uid, owner.st_gid)
+        return SystemUser(owner.st_uid, owner.st_gid)
     try:
-        return Account(pwd.getpwnam("nobody").pw_uid, _UNUSED_GROUP)
+        return SystemUser(pwd.getpwnam("nobody").pw_uid, _UNUSED_GROUP)
     except KeyError:
         raise SetupError(
             "Postgres refuses to run as root and there is no user `nobody`: "
@@ -58,7 +58,7 @@ def installation(major: str) -> Path:
 @dataclass(frozen=True)
 class Programs:
     root: Path
-    account: Account | None
+    account: SystemUser | None
 
     def spawn(
         self, name: str, arguments: Sequence[str], *, log: IO[bytes] | int, inherit: Sequence[int] = ()
@@ -106,7 +106,7 @@ class Programs:
             os.chown(path, self.account.uid, self.account.gid, follow_symlinks=False)
 
 
-def find_programs(major: str, account: Account | None, copy_link: Path) -> Programs:
+def find_programs(major: str, account: SystemUser | None, copy_link: Path) -> Programs:
     """Programs that the account can run: those installed, or a copy to which `copy_link` then points."""
     installed = Programs(installation(major), account)
     if not account or installed.runnable():

@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.database.rows import fetch_one
 from bot.delivery.claims import OutboxRow
-from bot.delivery.failures import ThreadUnreadable
+from bot.delivery.retries import ThreadUnreadable
 from bot.slack.client import Identity, SlackClient, SlackError, pages
 from graph.thread.postgres import Pool
 
@@ -20,7 +20,7 @@ class ClaimLost(Exception):
 
 
 @dataclass
-class Attempt:
+class SendAttempt:
     client: SlackClient
     identity: Identity
     pool: Pool

@@ -11,9 +11,9 @@ import psycopg
 
 from bot.database.pool import behind_pooler
 from bot.delivery import claims, outcomes
-from bot.delivery.attempt import Attempt, ClaimLost
+from bot.delivery.attempt import ClaimLost, SendAttempt
 from bot.delivery.claims import OutboxRow
-from bot.delivery.failures import OUR_OWN_FAULT, ThreadUnreadable, retry_delay
+from bot.delivery.retries import OUR_OWN_FAULT, ThreadUnreadable, retry_delay
 from bot.delivery.sender import send
 from bot.delivery.throttle import Throttle
 from bot.queue.activity import is_active
@@ -84,7 +84,7 @@ class Dispatcher:
             rows, next_due = await claims.claim(conn, self._throttle, self._lease)
         for row in rows:
             self._throttle.began(row.lane)
-            attempt = Attempt(self._client, self._identity, self._pool, row, sure_until)
+            attempt = SendAttempt(self._client, self._identity, self._pool, row, sure_until)
             task = asyncio.create_task(self._deliver(attempt))
             self._sending[task] = row
             task.add_done_callback(self._on_sent)
@@ -121,7 +121,7 @@ class Dispatcher:
                     await self._dispatch()
         await cancel(self._sending)
 
-    async def _deliver(self, attempt: Attempt) -> None:
+    async def _deliver(self, attempt: SendAttempt) -> None:
         current_thread.set(attempt.row.thread_id)
         # Without Postgres, or without the claim, the row is left in doubt for whoever claims it next.
         with suppress(ClaimLost, psycopg.OperationalError):
@@ -139,7 +139,7 @@ class Dispatcher:
             else:
                 await outcomes.record_delivery(attempt, ts)
 
-    async def _on_error(self, attempt: Attempt, error: SlackError) -> None:
+    async def _on_error(self, attempt: SendAttempt, error: SlackError) -> None:
         row = attempt.row
         retry_in = retry_delay(row, error)
         if error.retry_after is None:

@@ -9,10 +9,10 @@ from bot.database.rows import fetch_one
 from bot.database.threads import locked
 from bot.delivery import claims
 from bot.delivery.answers import MOST_MESSAGES, send_parts
-from bot.delivery.attempt import Attempt
+from bot.delivery.attempt import SendAttempt
 from bot.delivery.claims import OutboxRow
-from bot.delivery.failures import ThreadUnreadable, is_overdue, may_be_the_content
 from bot.delivery.outbox import send_once
+from bot.delivery.retries import ThreadUnreadable, is_overdue, may_be_the_content
 from bot.notices import (
     AnswerFile,
     AnswerPart,
@@ -31,7 +31,7 @@ from graph.thread.postgres import Connection
 _DUPLICATE_CHECK_DELAY = timedelta(seconds=30)
 
 
-async def record_delivery(attempt: Attempt, ts: str | None) -> None:
+async def record_delivery(attempt: SendAttempt, ts: str | None) -> None:
     row = attempt.row
     is_replacement = row.ts not in (None, ts)
     may_have_copies = is_replacement or (attempt.doubts and (row.streamed or not row.ts))
@@ -55,7 +55,7 @@ async def record_delivery(attempt: Attempt, ts: str | None) -> None:
             await claims.send_again(conn, row)
 
 
-async def record_failure(attempt: Attempt, error: SlackError, retry_in: timedelta | None) -> None:
+async def record_failure(attempt: SendAttempt, error: SlackError, retry_in: timedelta | None) -> None:
     row = attempt.row
     async with locked(attempt.pool, row.thread_id) as conn:
         if not await claims.failed(conn, row, error, retry_in, doubts=attempt.doubts):

@@ -4,20 +4,20 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from bot.delivery import uploads
-from bot.delivery.attempt import Attempt
+from bot.delivery.attempt import SendAttempt
 from bot.delivery.claims import OutboxRow
-from bot.delivery.failures import ThreadUnreadable, is_final, is_overdue, should_step_down
+from bot.delivery.retries import ThreadUnreadable, is_final, is_overdue, should_step_down
 from bot.notices import AnswerPart, ApprovalCard, Progress, ThreadPost
 from bot.slack.client import SlackError
 from bot.views import messages
-from bot.views.blocks import Message
+from bot.views.blocks import MessageBody
 
 NO_UNFURLING: dict[str, Any] = {"unfurl_links": False, "unfurl_media": False}
 
 _EDIT_REFUSED = {"cant_update_message", "edit_window_closed"}
 
 
-async def post_or_update(attempt: Attempt, notice: ThreadPost) -> str | None:
+async def post_or_update(attempt: SendAttempt, notice: ThreadPost) -> str | None:
     """Returns the message's ts, or None if it went as a file."""
     if attempt.row.ts:
         try:
@@ -28,17 +28,17 @@ async def post_or_update(attempt: Attempt, notice: ThreadPost) -> str | None:
     return await post(attempt, notice)
 
 
-async def update(attempt: Attempt, notice: ThreadPost) -> str:
+async def update(attempt: SendAttempt, notice: ThreadPost) -> str:
     return await _in_any_form(_update, attempt, notice)
 
 
-async def post(attempt: Attempt, notice: ThreadPost) -> str | None:
+async def post(attempt: SendAttempt, notice: ThreadPost) -> str | None:
     if isinstance(notice, AnswerPart):
         return await _post_answer(attempt, notice)
     return await _in_any_form(_post, attempt, notice)
 
 
-async def _post_answer(attempt: Attempt, part: AnswerPart) -> str | None:
+async def _post_answer(attempt: SendAttempt, part: AnswerPart) -> str | None:
     if not attempt.row.upload_id:
         try:
             return await _in_any_form(_post, attempt, part)
@@ -52,7 +52,7 @@ async def _post_answer(attempt: Attempt, part: AnswerPart) -> str | None:
 
 
 async def _in_any_form(
-    put: Callable[[Attempt, Message], Awaitable[str]], attempt: Attempt, notice: ThreadPost
+    put: Callable[[SendAttempt, MessageBody], Awaitable[str]], attempt: SendAttempt, notice: ThreadPost
 ) -> str:
     """Every attempt begins with the full form, so that an outage of Slack's spoils no message."""
     try:
@@ -63,7 +63,7 @@ async def _in_any_form(
     return await put(attempt, messages.plainest(notice, attempt.row.late_files))
 
 
-def _needs_new_message(attempt: Attempt, notice: ThreadPost, error: SlackError) -> bool:
+def _needs_new_message(attempt: SendAttempt, notice: ThreadPost, error: SlackError) -> bool:
     """A card that cannot be changed would mislead people, and a deleted one cannot be decided."""
     if error.code == "message_not_found":
         return isinstance(notice, ApprovalCard) and notice.approval.state == "pending"
@@ -71,7 +71,7 @@ def _needs_new_message(attempt: Attempt, notice: ThreadPost, error: SlackError) 
     return matters and (error.code in _EDIT_REFUSED or should_step_down(attempt.row, error))
 
 
-async def _update(attempt: Attempt, message: Message) -> str:
+async def _update(attempt: SendAttempt, message: MessageBody) -> str:
     await attempt.confirm_claim()
     row, ts = attempt.row, str(attempt.row.ts)
     metadata = metadata_of(row) if row.streamed else None  # A stream has had none so far.
@@ -79,7 +79,7 @@ async def _update(attempt: Attempt, message: Message) -> str:
     return ts
 
 
-async def _post(attempt: Attempt, message: Message) -> str:
+async def _post(attempt: SendAttempt, message: MessageBody) -> str:
     if ts := await _earlier_copy(attempt):
         return ts
     await attempt.confirm_claim()
@@ -102,7 +102,7 @@ def metadata_of(row: OutboxRow) -> dict[str, Any]:
     return {"event_type": f"tower_{row.notice.kind}", "event_payload": {"key": row.key}}
 
 
-async def _earlier_copy(attempt: Attempt) -> str | None:
+async def _earlier_copy(attempt: SendAttempt) -> str | None:
     """Look for a post whose fate is unknown. None means that it may be sent again."""
     if not attempt.doubts:
         return None

@@ -1,8 +1,8 @@
 """Make the Slack calls for one outbox row."""
 
-from bot.delivery import posts, streams, uploads
-from bot.delivery.attempt import Attempt
-from bot.delivery.failures import is_final
+from bot.delivery import posts, streaming, uploads
+from bot.delivery.attempt import SendAttempt
+from bot.delivery.retries import is_final
 from bot.notices import (
     Acknowledgement,
     AnswerFile,
@@ -19,12 +19,12 @@ from bot.notices import (
 )
 from bot.notices.routine import RoutineUnposted
 from bot.slack.client import SlackError
-from bot.views import messages, routines
-from bot.views.blocks import Message
+from bot.views import messages, routine_cards
+from bot.views.blocks import MessageBody
 from bot.views.private_card import private_prompt
 
 
-async def send(attempt: Attempt) -> str | None:
+async def send(attempt: SendAttempt) -> str | None:
     """Returns the message's ts, if it is one that can be updated."""
     match notice := attempt.row.notice:
         case Acknowledgement():
@@ -36,7 +36,7 @@ async def send(attempt: Attempt) -> str | None:
         case ApproverCall():
             return await _call_approver(attempt, notice)
         case RoutineUnposted():
-            await attempt.client.chat_postMessage(channel=notice.to, **routines.paused(notice))
+            await attempt.client.chat_postMessage(channel=notice.to, **routine_cards.paused(notice))
         case Undelivered():
             await _tell_asker(attempt, notice)
         case Upload():
@@ -46,19 +46,19 @@ async def send(attempt: Attempt) -> str | None:
         case DuplicateCheck():
             await _delete_copies(attempt, notice)
         case StrayStreamCheck():
-            await streams.remove_strays(attempt, notice)
+            await streaming.remove_strays(attempt, notice)
         case SessionStatus():
             await _set_status(attempt, notice)
         case Draft():
-            return await streams.show_draft(attempt, notice)
+            return await streaming.show_draft(attempt, notice)
         case AnswerPart() if attempt.row.streamed:
-            return await streams.finish(attempt, notice)
+            return await streaming.finish(attempt, notice)
         case _:
             return await posts.post_or_update(attempt, notice)
     return None
 
 
-async def _react(attempt: Attempt, ts: str) -> None:
+async def _react(attempt: SendAttempt, ts: str) -> None:
     try:
         await attempt.client.reactions_add(
             channel=attempt.row.thread.channel, timestamp=ts, name=Acknowledgement.EMOJI
@@ -68,7 +68,7 @@ async def _react(attempt: Attempt, ts: str) -> None:
             raise
 
 
-async def _set_status(attempt: Attempt, session: SessionStatus) -> None:
+async def _set_status(attempt: SendAttempt, session: SessionStatus) -> None:
     await attempt.client.agents_sessions_setStatus(
         channel_id=attempt.row.thread.channel,
         thread_ts=attempt.row.thread.root,
@@ -78,7 +78,7 @@ async def _set_status(attempt: Attempt, session: SessionStatus) -> None:
     )
 
 
-async def _post_ephemeral(attempt: Attempt, to: str, message: Message, *, in_thread: bool) -> None:
+async def _post_ephemeral(attempt: SendAttempt, to: str, message: MessageBody, *, in_thread: bool) -> None:
     thread = attempt.row.thread
     await attempt.client.chat_postEphemeral(
         channel=thread.channel,
@@ -88,7 +88,7 @@ async def _post_ephemeral(attempt: Attempt, to: str, message: Message, *, in_thr
     )
 
 
-async def _call_approver(attempt: Attempt, call: ApproverCall) -> str | None:
+async def _call_approver(attempt: SendAttempt, call: ApproverCall) -> str | None:
     """Returns "channel/ts", since an update needs the direct channel's id, which only the post reveals."""
     message = messages.approver_call(call, attempt.row.thread, attempt.identity.url)
     if place := attempt.row.ts:
@@ -100,7 +100,7 @@ async def _call_approver(attempt: Attempt, call: ApproverCall) -> str | None:
     return place
 
 
-async def _tell_asker(attempt: Attempt, notice: Undelivered) -> None:
+async def _tell_asker(attempt: SendAttempt, notice: Undelivered) -> None:
     """A direct message lasts, so it comes first. An ephemeral needs neither it nor the thread."""
     message = messages.undelivered(notice, attempt.row.thread, attempt.identity.url)
     try:
@@ -111,7 +111,7 @@ async def _tell_asker(attempt: Attempt, notice: Undelivered) -> None:
         await attempt.client.chat_postEphemeral(channel=attempt.row.thread.channel, user=notice.to, **message)
 
 
-async def _delete_copies(attempt: Attempt, check: DuplicateCheck) -> None:
+async def _delete_copies(attempt: SendAttempt, check: DuplicateCheck) -> None:
     copies = await attempt.copies(check.key, check.since)
     # If the one to keep is gone, another copy has been posted in its place.
     if check.keep_ts in copies:

@@ -7,8 +7,8 @@ from contextlib import suppress
 import aiohttp
 
 from bot.delivery import claims
-from bot.delivery.attempt import Attempt, ClaimLost
-from bot.delivery.failures import ThreadUnreadable, is_final
+from bot.delivery.attempt import ClaimLost, SendAttempt
+from bot.delivery.retries import ThreadUnreadable, is_final
 from bot.slack.client import SlackError
 from graph.errors import ToolError
 from graph.thread.files import ThreadFiles
@@ -18,7 +18,7 @@ _STALL_SECONDS = 60
 _SHARE_WAITS = (0.5, 1, 2, 4, 8)
 
 
-async def share_file(attempt: Attempt, name: str) -> None:
+async def share_file(attempt: SendAttempt, name: str) -> None:
     files = ThreadFiles(attempt.pool, attempt.row.thread_id)
     try:
         file = await files.named(name)
@@ -27,7 +27,7 @@ async def share_file(attempt: Attempt, name: str) -> None:
     await _share(attempt, name, file.size, files.chunks(file))
 
 
-async def share_answer(attempt: Attempt, markdown: str, comment: str) -> None:
+async def share_answer(attempt: SendAttempt, markdown: str, comment: str) -> None:
     content = markdown.encode()
 
     async def chunks() -> AsyncIterator[bytes]:
@@ -37,7 +37,7 @@ async def share_answer(attempt: Attempt, markdown: str, comment: str) -> None:
 
 
 async def _share(
-    attempt: Attempt, name: str, size: int, chunks: AsyncIterator[bytes], comment: str | None = None
+    attempt: SendAttempt, name: str, size: int, chunks: AsyncIterator[bytes], comment: str | None = None
 ) -> None:
     """The bytes go up only once, and Slack completes an upload only once, so no file is shared twice."""
     row = attempt.row
@@ -59,7 +59,7 @@ async def _share(
         await _wait_until_shared(attempt, file_id)
 
 
-async def _upload(attempt: Attempt, name: str, size: int, chunks: AsyncIterator[bytes]) -> str:
+async def _upload(attempt: SendAttempt, name: str, size: int, chunks: AsyncIterator[bytes]) -> str:
     ticket = await attempt.client.files_getUploadURLExternal(filename=name, length=size)
     await _transfer(ticket["upload_url"], size, chunks, proxy=attempt.client.proxy)
     async with attempt.pool.connection() as conn:
@@ -87,13 +87,13 @@ async def _transfer(url: str, size: int, chunks: AsyncIterator[bytes], *, proxy:
         raise SlackError("no_reply") from None
 
 
-async def _was_shared_earlier(attempt: Attempt, file_id: str) -> bool:
+async def _was_shared_earlier(attempt: SendAttempt, file_id: str) -> bool:
     with suppress(ThreadUnreadable):  # Completing it again does no harm.
         return await _is_shared(attempt, file_id)
     return False
 
 
-async def _wait_until_shared(attempt: Attempt, file_id: str) -> None:
+async def _wait_until_shared(attempt: SendAttempt, file_id: str) -> None:
     for seconds in (0, *_SHARE_WAITS):
         await asyncio.sleep(seconds)
         if await _is_shared(attempt, file_id):
@@ -101,6 +101,6 @@ async def _wait_until_shared(attempt: Attempt, file_id: str) -> None:
     raise SlackError("file_not_shared")
 
 
-async def _is_shared(attempt: Attempt, file_id: str) -> bool:
+async def _is_shared(attempt: SendAttempt, file_id: str) -> bool:
     posts = await attempt.own_posts(attempt.row.created_at)
     return any(file["id"] == file_id for post in posts for file in post.get("files", ()))

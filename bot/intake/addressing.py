@@ -1,7 +1,7 @@
 """Whether a message that does not mention the bot is meant for it all the same."""
 
 from bot.database.rows import fetch_all, fetch_one
-from bot.intake.messages import Message
+from bot.intake.incoming import IncomingMessage
 from graph.thread.postgres import Connection
 
 # A colleague's click on Retry is stored as their message, but nobody saw them speak.
@@ -31,7 +31,7 @@ _APP_REQUESTS_IN_A_ROW = """
 """
 
 
-async def is_follow_up(conn: Connection, message: Message, *, needs_mention: bool) -> bool:
+async def is_follow_up(conn: Connection, message: IncomingMessage, *, needs_mention: bool) -> bool:
     """We have asked this person a question, or they were the last to speak and were speaking to us."""
     if message.addresses_others:
         return False
@@ -46,14 +46,14 @@ async def is_follow_up(conn: Connection, message: Message, *, needs_mention: boo
     return bool(last["author"] == message.author and last["is_to_us"])
 
 
-async def stops_own_request(conn: Connection, message: Message) -> bool:
+async def stops_own_request(conn: Connection, message: IncomingMessage) -> bool:
     return message.is_stop and await fetch_one(conn, _HAS_WORK, _values(message)) is not None
 
 
-async def has_too_many_app_requests(conn: Connection, message: Message) -> bool:
+async def has_too_many_app_requests(conn: Connection, message: IncomingMessage) -> bool:
     [made] = await fetch_all(conn, _APP_REQUESTS_IN_A_ROW, _values(message))
     return bool(made["count"] >= MOST_APP_REQUESTS)
 
 
-def _values(message: Message) -> dict[str, object]:
+def _values(message: IncomingMessage) -> dict[str, object]:
     return {"thread": message.thread.id, "author": message.author, "ts": message.ts}

@@ -11,7 +11,7 @@ from bot.database.threads import locked
 from bot.delivery.roots import slack_thread
 from bot.intake.erased_threads import prune_erased
 from bot.intake.inbox import Inbox, overhear
-from bot.intake.messages import parse_message
+from bot.intake.incoming import parse_message
 from bot.intake.missed_threads import RECENTLY_ACTIVE, find_missed_threads
 from bot.slack.client import SlackClient, SlackError, pages, with_retry
 from bot.slack.thread_ids import ThreadKey

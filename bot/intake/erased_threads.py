@@ -3,14 +3,14 @@
 from datetime import timedelta
 
 from bot.database.rows import fetch_one
-from bot.intake.messages import Message
+from bot.intake.incoming import IncomingMessage
 from graph.thread.postgres import Connection
 
 # Longer than Slack retries an event, and than the search for missed mentions looks back.
 _KEPT_FOR = timedelta(days=4)
 
 
-async def was_erased(conn: Connection, message: Message) -> bool:
+async def was_erased(conn: Connection, message: IncomingMessage) -> bool:
     query = "SELECT 1 FROM erased_threads WHERE id_hash = sha256(%s) AND last_ts >= %s"
     values = [message.thread.id.encode(), max(message.ts, message.edited_ts)]
     return await fetch_one(conn, query, values) is not None

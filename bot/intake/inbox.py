@@ -20,8 +20,8 @@ from bot.intake.addressing import (
 )
 from bot.intake.attachments import erase_attachments, erase_file
 from bot.intake.erased_threads import was_erased
+from bot.intake.incoming import IncomingMessage
 from bot.intake.joining import holder_of, placed
-from bot.intake.messages import Message
 from bot.intake.priority import Priority
 from bot.notices import Acknowledgement, Ephemeral
 from bot.queue.jobs import wake
@@ -50,13 +50,13 @@ _LOOK_UP_SECONDS = 2
 class RunControls(Protocol):
     """The two things that a message does to runs at once, without waiting in the thread's queue."""
 
-    async def stop_by_message(self, message: Message) -> None: ...
+    async def stop_by_message(self, message: IncomingMessage) -> None: ...
 
     async def stop_deleted_requests(self, conn: Connection, thread_id: str) -> None: ...
 
 
 class Watcher(Protocol):
-    async def hear(self, message: Message, *, calls_us: bool) -> None:
+    async def hear(self, message: IncomingMessage, *, calls_us: bool) -> None:
         """Told of every message in the channels that we serve, sometimes more than once."""
 
 
@@ -69,9 +69,9 @@ class Inbox:
     controls: RunControls
     watcher: Watcher | None = None
     priority: Priority = field(default_factory=Priority)
-    _arriving: dict[str, tuple[Message, asyncio.Task[None]]] = field(default_factory=dict)
+    _arriving: dict[str, tuple[IncomingMessage, asyncio.Task[None]]] = field(default_factory=dict)
 
-    async def receive(self, message: Message) -> None:
+    async def receive(self, message: IncomingMessage) -> None:
         """When this returns, the message is committed or is none of our business."""
         if not serves_channel(self.config.access, message.thread.channel):
             return
@@ -85,7 +85,7 @@ class Inbox:
         with self.priority.storing():
             await asyncio.shield(storing)
 
-    async def note_change(self, message: Message, at: str) -> None:
+    async def note_change(self, message: IncomingMessage, at: str) -> None:
         """Take in a change that is no edit. It never starts a run."""
         if not (thread := await self._stored_thread(message.thread, message.ts)):
             return
@@ -96,7 +96,7 @@ class Inbox:
                 await overhear(conn, [message])  # The change may have overtaken the message.
                 await conn.execute(_NOTE_CHANGE, _row(message, "heard") | {"at": at})
 
-    async def as_its_authors(self, message: Message) -> Message:
+    async def as_its_authors(self, message: IncomingMessage) -> IncomingMessage:
         """What an app posts for a person looks like a bot's message. Only its author's profile tells."""
         has_user = message.bot_id and message.author not in (message.bot_id, *SYSTEM_USERS)
         is_to_us = message.mentions_us or is_direct(message.thread.channel)
@@ -113,7 +113,7 @@ class Inbox:
             return message
         return message if person.is_bot else replace(message, bot_id=None, bot_name=None, is_via_app=True)
 
-    async def _store(self, message: Message) -> None:
+    async def _store(self, message: IncomingMessage) -> None:
         message = await self.as_its_authors(message)
         if self.watcher:
             await self.watcher.hear(message, calls_us=self.calls_us(message))
@@ -177,7 +177,7 @@ class Inbox:
         async with self.pool.connection() as conn:
             await erase_file(conn, self.identity.workspace, file_id)
 
-    def calls_us(self, message: Message) -> bool:
+    def calls_us(self, message: IncomingMessage) -> bool:
         if message.had_mention is not None and (message.had_mention or not message.mentions_us):
             return False  # of all edits, only the one that adds the mention counts
         if message.bot_id:
@@ -193,7 +193,7 @@ class Inbox:
         in_slack = ThreadKey(self.identity.workspace, channel, root)
         return (await self._stored_thread(in_slack, ts) or in_slack).id
 
-    async def _is_request(self, conn: Connection, message: Message, stored: DictRow | None) -> bool:
+    async def _is_request(self, conn: Connection, message: IncomingMessage, stored: DictRow | None) -> bool:
         if stored and message.edited_ts and message.had_mention is None:  # an edit whose event was missed
             message = replace(message, had_mention=self.identity.user_id in stored["text"])
         if self.calls_us(message):
@@ -207,7 +207,7 @@ class Inbox:
         return await is_follow_up(conn, message, needs_mention=needs_mention)
 
 
-async def _is_within_limit(conn: Connection, message: Message) -> bool:
+async def _is_within_limit(conn: Connection, message: IncomingMessage) -> bool:
     if not await has_too_many_app_requests(conn, message):
         return True
     if message.is_via_app:
@@ -218,12 +218,12 @@ async def _is_within_limit(conn: Connection, message: Message) -> bool:
     return False
 
 
-async def overhear(conn: Connection, messages: list[Message]) -> None:
+async def overhear(conn: Connection, messages: list[IncomingMessage]) -> None:
     """Keep messages as context only."""
     await conn.cursor().executemany(_INSERT + "DO NOTHING", [_row(message, "heard") for message in messages])
 
 
-async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | None:
+async def _lock_and_look_up(conn: Connection, message: IncomingMessage) -> DictRow | None:
     """Make or lock the message's thread, and return the row that the message already has."""
     # A thread that we have heard from its first message has no earlier part to read.
     read_until = message.ts if message.ts == message.thread.root and not message.edited_ts else None
@@ -239,7 +239,7 @@ async def _lock_and_look_up(conn: Connection, message: Message) -> DictRow | Non
     )
 
 
-async def _accept(conn: Connection, message: Message) -> str:
+async def _accept(conn: Connection, message: IncomingMessage) -> str:
     state = "stop" if message.is_stop else "waiting"
     [row] = await fetch_all(
         conn,
@@ -257,7 +257,7 @@ async def _accept(conn: Connection, message: Message) -> str:
     return state
 
 
-async def _take_in_changes(conn: Connection, message: Message, stored: DictRow) -> None:
+async def _take_in_changes(conn: Connection, message: IncomingMessage, stored: DictRow) -> None:
     """Take an edit's new text, or the files that only one of a mention's two events carried."""
     is_newer = message.edited_ts > stored["edited_ts"]
     if stored["state"] != "deleted" and (is_newer or (message.files and not stored["files"])):
@@ -274,5 +274,5 @@ async def _take_in_changes(conn: Connection, message: Message, stored: DictRow) 
         )
 
 
-def _row(message: Message, state: str) -> dict[str, object]:
+def _row(message: IncomingMessage, state: str) -> dict[str, object]:
     return vars(message) | {"thread_id": message.thread.id, "files": Jsonb(message.files), "state": state}

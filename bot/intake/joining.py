@@ -12,7 +12,7 @@ from psycopg.rows import DictRow
 from bot.database.rows import fetch_one
 from bot.delivery.outbox import send_once
 from bot.intake.commands import asks_for_help, starts_afresh
-from bot.intake.messages import Message, without_mention
+from bot.intake.incoming import IncomingMessage, without_mention
 from bot.notices import Ephemeral
 from bot.queue.jobs import wake
 from bot.slack.thread_ids import ThreadKey, is_direct
@@ -62,7 +62,7 @@ async def holder_of(conn: Connection, in_slack: ThreadKey, ts: str) -> ThreadKey
     return ThreadKey.parse(row["thread_id"]) if row else None
 
 
-async def placed(conn: Connection, message: Message, our_id: str) -> Message:
+async def placed(conn: Connection, message: IncomingMessage, our_id: str) -> IncomingMessage:
     """The message, in the thread that holds it or is to. That stays true until the transaction ends."""
     own = message.thread
     if not _is_top_level_in_direct(own, message.ts):
@@ -109,7 +109,7 @@ def _is_top_level_in_direct(thread: ThreadKey, ts: str) -> bool:
     return is_direct(thread.channel) and ts == thread.root
 
 
-def _may_join(message: Message, our_id: str) -> bool:
+def _may_join(message: IncomingMessage, our_id: str) -> bool:
     words = without_mention(message.text, our_id)
     is_command = message.is_stop or starts_afresh(words) or (asks_for_help(words) and not message.files)
     return not (is_command or message.bot_id or message.is_via_app or message.edited_ts)

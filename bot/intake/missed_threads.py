@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.database.rows import fetch_all, fetch_one
 from bot.intake.inbox import Inbox
-from bot.intake.messages import parse_message
+from bot.intake.incoming import parse_message
 from bot.notices import Acknowledgement
 from bot.slack.client import SlackClient, SlackError, pages
 from bot.slack.thread_ids import ThreadKey

@@ -14,14 +14,14 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
 from bot.approvals.decisions import Click, Decisions
 from bot.approvals.questions import as_answer
 from bot.approvals.refusals import Erased, Refused, Repeated
-from bot.notices.approval import Approval
-from bot.receipts.records import receipt_of
+from bot.notices.cards import Approval
+from bot.receipts.run_record import receipt_of
 from bot.runs.controls import Controls
 from bot.runs.run import load_run
 from bot.slack.client import SlackClient, SlackError
 from bot.views import approval_modals, long_text, messages, rating_modal
 from bot.views.blocks import Button, View, numbers_in
-from bot.views.receipt import people_in
+from bot.views.receipt_text import people_in
 from graph.errors import InvalidArguments, ToolError
 
 log = logging.getLogger(__name__)

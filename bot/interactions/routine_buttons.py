@@ -9,10 +9,10 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.approvals.refusals import Refused
 from bot.routines.management import Routines
-from bot.routines.store import schedule_of
+from bot.routines.routine_store import schedule_of
 from bot.slack.client import SlackClient, SlackError
 from bot.views.blocks import Block, Button, numbers_in
-from bot.views.routines import home_section, refusal_modal, settled
+from bot.views.routine_cards import home_section, refusal_modal, settled
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from bot.runs.controls import Controls
 from bot.slack.access import serves_channel
 from bot.slack.app_names import ASK_SHORTCUT
 from bot.slack.client import Identity, SlackClient, SlackError
-from bot.slack.content import message_text
+from bot.slack.message_content import message_text
 from bot.slack.thread_ids import ThreadKey
 from bot.views import messages
 from bot.views.ask_modal import Subject, ask_modal, read_ask_modal

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from bot.notices.approval import Approval, State
+from bot.notices.cards import Approval, State
 from bot.notices.routine import RoutinePaused, RoutineRun, RoutineUnposted
 
 RunState = Literal["running", "paused", "done", "failed", "stopped", "deferred", "refused"]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from bot.notices import RunState, StepRecord
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 
 
 class Usage(BaseModel, frozen=True):

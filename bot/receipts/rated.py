@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from bot.database.rows import fetch_all
-from bot.receipts.links import link_to_answer
+from bot.receipts.permalinks import link_to_answer
 from bot.runs.run import Run
 from graph.thread.history import WORK_LOG
 from graph.thread.postgres import Connection

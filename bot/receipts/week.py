@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from bot.receipts.totals import start_of_last_seven_days, usage_by
+from bot.receipts.usage_totals import start_of_last_seven_days, usage_by
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory
 from bot.views.blocks import Block
-from bot.views.receipt import week_section
+from bot.views.receipt_text import week_section
 from graph.thread.postgres import Pool
 
 

@@ -9,7 +9,7 @@ from bot.approvals.standing import void_outdated
 from bot.database.rows import fetch_all
 from bot.delivery.roots import slack_thread
 from bot.notices.routine import Routine
-from bot.routines import store
+from bot.routines import routine_store
 from bot.routines.schedule import Schedule
 from bot.routines.scheduler import Scheduler
 from bot.slack.access import why_not_served
@@ -39,7 +39,7 @@ _REPLACE = """
 
 
 @dataclass(frozen=True)
-class Draft:
+class RoutineDraft:
     """A routine as its card shows it."""
 
     thread: ThreadKey
@@ -60,21 +60,21 @@ class Routines:
         """The channel's routines. A direct message also shows a person their own, wherever they are."""
         others = await self.directory.channels_of(user) if is_direct(channel) else set()
         async with self.pool.connection() as conn:
-            return await store.where(
+            return await routine_store.where(
                 conn, "channel = %s OR (owner = %s AND channel = ANY(%s))", channel, user, list(others)
             )
 
     async def for_home(self, user: str) -> list[Routine]:
         """A person's own routines, then the paused ones that they could adopt."""
         async with self.pool.connection() as conn:
-            found = await store.where(conn, "owner = %s OR pause_reason IS NOT NULL", user)
+            found = await routine_store.where(conn, "owner = %s OR pause_reason IS NOT NULL", user)
         own = [routine for routine in found if routine.owner == user]
         if own == found or not (await self.directory.person(user)).is_full_member:
             return own
         channels = await self.directory.channels_of(user)
         return own + [routine for routine in found if routine.owner != user and routine.channel in channels]
 
-    async def check(self, draft: Draft) -> Routine | None:
+    async def check(self, draft: RoutineDraft) -> Routine | None:
         """Raises `Refused` or `InvalidArguments`, or returns the routine that the draft would replace."""
         person = await self._member(draft.owner)
         draft.schedule.check(self.scheduler.clock.now(), self.config.limits.routine_gap)
@@ -82,14 +82,16 @@ class Routines:
             await self._require_room(conn, draft.owner, draft.replaces)
             if draft.replaces is None:
                 return None
-            found = await store.where(conn, "id = %s AND channel = %s", draft.replaces, draft.thread.channel)
+            found = await routine_store.where(
+                conn, "id = %s AND channel = %s", draft.replaces, draft.thread.channel
+            )
         if not found:
             raise Refused(f"This channel has no routine {draft.replaces}.")
         if not found[0].pause_reason:
             _require_control(found[0], person)
         return found[0]
 
-    async def save(self, draft: Draft) -> int:
+    async def save(self, draft: RoutineDraft) -> int:
         """Returns the routine's id. Saving the same one twice makes no second."""
         await self.check(draft)
         values = vars(draft) | vars(draft.schedule) | draft.thread._asdict()
@@ -147,7 +149,7 @@ class Routines:
     async def remove(self, user: str, routine_id: int) -> str:
         async with self._changing(user, routine_id) as (_, routine, person):
             _require_control(routine, person)
-        await store.remove(self.pool, "id = %s", routine_id)
+        await routine_store.remove(self.pool, "id = %s", routine_id)
         return f"Routine {routine_id} is removed."
 
     async def _unpause(self, conn: Connection, routine: Routine) -> None:
@@ -156,7 +158,7 @@ class Routines:
         await conn.execute(
             "UPDATE routines SET pause_reason = NULL, failures = 0, next_at = %s"
             " WHERE id = %s AND pause_reason IS NOT NULL",
-            [store.schedule_of(routine).next_after(now) or routine.next_at or now, routine.id],
+            [routine_store.schedule_of(routine).next_after(now) or routine.next_at or now, routine.id],
         )
 
     async def _require_room(self, conn: Connection, owner: str, replaced: int | None) -> None:
@@ -185,7 +187,7 @@ class Routines:
         except SlackError as error:
             raise Refused(f"Slack wouldn't list your channels ({error}). Please try again.") from None
         async with self._transaction(user) as conn:
-            found = await store.lock(conn, [routine_id])
+            found = await routine_store.lock(conn, [routine_id])
             if not (found and (found[0].channel in channels or found[0].owner == user)):
                 raise Refused(_GONE)
             yield conn, found[0], person

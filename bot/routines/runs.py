@@ -8,7 +8,7 @@ from bot.database.rows import fetch_all
 from bot.delivery.outbox import hold_root, send_once
 from bot.notices.routine import NOTHING_TO_REPORT, Origin, Routine, RoutinePaused, RoutineRun, RoutineUnposted
 from bot.routines.requests import queue_request
-from bot.routines.store import schedule_of
+from bot.routines.routine_store import schedule_of
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
 

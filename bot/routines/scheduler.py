@@ -10,7 +10,7 @@ from bot.database.rows import fetch_all
 from bot.database.threads import locked
 from bot.notices.routine import Routine
 from bot.queue.jobs import wake
-from bot.routines import runs, store
+from bot.routines import routine_store, runs
 from bot.routines.clock import Clock
 from bot.routines.requests import BEHIND_PEOPLE
 from bot.slack.access import serves_channel, why_not_served
@@ -56,7 +56,7 @@ class Scheduler:
         async with self.pool.connection() as conn:
             [overview] = await fetch_all(conn, _OVERVIEW, {"now": now, "workspace": self.workspace})
             ids = overview["to_see_to"]
-            routines = await store.where(conn, "id = ANY(%s)", ids) if ids else []
+            routines = await routine_store.where(conn, "id = ANY(%s)", ids) if ids else []
         self.channels_and_owners = set(overview["channels_and_owners"] or ())
         for routine in routines:
             if routine.phase == "waiting" and routine.is_due(now):
@@ -80,7 +80,9 @@ class Scheduler:
     async def _record_endings(self, ended: list[Routine]) -> None:
         for start in range(0, len(ended), _BATCH):
             async with self.pool.connection() as conn, conn.transaction():
-                batch = await store.lock(conn, [routine.id for routine in ended[start : start + _BATCH]])
+                batch = await routine_store.lock(
+                    conn, [routine.id for routine in ended[start : start + _BATCH]]
+                )
                 await runs.record_endings(conn, [routine for routine in batch if routine.phase == "ended"])
 
     async def _begin_runs(self, routines: list[Routine]) -> None:
@@ -105,7 +107,7 @@ class Scheduler:
         await asyncio.gather(*map(check, routines))
         now, begun = self.clock.now(), []
         async with self.pool.connection() as conn, conn.transaction():
-            held = await store.lock(conn, [routine.id for routine in routines])
+            held = await routine_store.lock(conn, [routine.id for routine in routines])
             async with conn.pipeline():
                 for routine in held:
                     if not (_should_begin(routine, now) and (routine.id, routine.revision) in obstacles):

@@ -8,7 +8,7 @@ from bot.database.rows import fetch_all
 from bot.delivery.outbox import send_once
 from bot.intake.erased_threads import was_erased
 from bot.intake.inbox import overhear
-from bot.intake.messages import Message
+from bot.intake.incoming import IncomingMessage
 from bot.notices import StatusMessage
 from bot.notices.routine import Origin
 from bot.queue.jobs import wake
@@ -60,7 +60,7 @@ class Watches:
     config: Config
     clock: Clock
 
-    async def hear(self, message: Message, *, calls_us: bool) -> None:
+    async def hear(self, message: IncomingMessage, *, calls_us: bool) -> None:
         """A message that calls us is answered as a request, and an edit is not a new message."""
         channel = message.thread.channel
         watches = {name: watch for name, watch in self.config.watches.items() if watch.channel == channel}
@@ -78,7 +78,9 @@ class Watches:
                 async with self.pool.connection() as conn, conn.transaction():
                     await self._on_match(conn, name, watch, message)
 
-    async def _on_match(self, conn: Connection, name: str, watch: WatchConfig, message: Message) -> None:
+    async def _on_match(
+        self, conn: Connection, name: str, watch: WatchConfig, message: IncomingMessage
+    ) -> None:
         values = {
             "workspace": message.thread.workspace,
             "name": name,
@@ -114,6 +116,6 @@ class Watches:
             await wake(conn, thread_id, priority=BEHIND_PEOPLE)
 
 
-def _matches(watch: WatchConfig, message: Message) -> bool:
+def _matches(watch: WatchConfig, message: IncomingMessage) -> bool:
     is_by_author = not watch.authors or not {message.author, message.bot_id}.isdisjoint(watch.authors)
     return is_by_author and bool(re.search(watch.match, readable(message.text, {}), re.IGNORECASE))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.approvals import store as approvals
-from bot.approvals.access import why_request_is_void
+from bot.approvals.current_access import why_request_is_void
 from bot.database.threads import Lease
 from bot.intake.commands import asks_for_help, only_starts_afresh
 from bot.notices import Help, StatusMessage

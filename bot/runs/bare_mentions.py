@@ -6,7 +6,7 @@ from psycopg.types.json import Jsonb
 
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease
-from bot.intake.messages import parse_message
+from bot.intake.incoming import parse_message
 from bot.runs.run import Run
 from bot.runs.scheduling import original_request
 from bot.runs.state import begin_request_with

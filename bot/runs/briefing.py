@@ -12,8 +12,8 @@ from bot.database.threads import Lease, locked
 from bot.delivery.outbox import send_once
 from bot.intake.attachments import erase_attachments
 from bot.intake.catch_up import ThreadReader
+from bot.intake.incoming import without_mention
 from bot.intake.joining import holder_of
-from bot.intake.messages import without_mention
 from bot.notices import StatusMessage
 from bot.runs.bare_mentions import implied_request
 from bot.runs.direct_messages import carry_on, earlier_threads
@@ -21,7 +21,7 @@ from bot.runs.run import Run
 from bot.runs.state import save_request
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
-from bot.slack.downloads import Unreadable, download
+from bot.slack.downloads import NotDownloaded, download
 from bot.slack.markup import mentioned_users
 from bot.slack.thread_ids import is_direct
 from graph.text.secrets import hide_secrets
@@ -115,12 +115,14 @@ class Briefing:
             files = ThreadFiles(lease.pool, thread_id)
             try:
                 if place >= MOST_NEW_FILES:
-                    raise Unreadable(f"I take only the latest {MOST_NEW_FILES} files at once. Share it again")
+                    raise NotDownloaded(
+                        f"I take only the latest {MOST_NEW_FILES} files at once. Share it again"
+                    )
                 stored = await files.from_source(file["id"]) or await download(
                     self.client, file, files, run.requester
                 )
                 notes[file["id"]] = f"[shared the file {stored.name}]"
-            except Unreadable as cause:
+            except NotDownloaded as cause:
                 name = file.get("name") or "a shared file"
                 notes[file["id"]] = f"[shared {name}, which could not be read: {cause}]"
                 if place <= MOST_NEW_FILES and thread_id == lease.thread_id:

@@ -14,7 +14,7 @@ from bot.approvals.refusals import Erased, Refused
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.delivery.outbox import resend_session, send_once, show
-from bot.intake.messages import Message
+from bot.intake.incoming import IncomingMessage
 from bot.notices import Ephemeral, StatusMessage
 from bot.queue.jobs import wake
 from bot.runs import state
@@ -49,7 +49,7 @@ class Controls:
             if not await fetch_one(conn, query, [thread_id, run.refs]):
                 await _stop(conn, run.id, None)
 
-    async def stop_by_message(self, message: Message) -> None:
+    async def stop_by_message(self, message: IncomingMessage) -> None:
         thread_id, refusal = message.thread.id, None
         try:
             for target in await self._threads_to_stop(message):
@@ -76,7 +76,7 @@ class Controls:
                     await send_once(conn, thread_id, f"stop:{ts}", Ephemeral(text=str(error), to=user))
                     await resend_session(conn, thread_id)
 
-    async def _threads_to_stop(self, message: Message) -> list[str]:
+    async def _threads_to_stop(self, message: IncomingMessage) -> list[str]:
         """In a direct message, people type "stop" below their request as readily as in its thread."""
         workspace, channel, root = message.thread
         if not (is_direct(channel) and message.ts == root):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bot.database.rows import fetch_all
 from bot.intake.commands import starts_afresh
-from bot.intake.messages import without_mention
+from bot.intake.incoming import without_mention
 from bot.slack.thread_ids import ThreadKey
 from graph.thread.postgres import Connection
 

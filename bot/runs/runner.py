@@ -15,7 +15,7 @@ from bot.approvals import store as approvals
 from bot.approvals.gate import Gate
 from bot.approvals.ledger import Ledger
 from bot.database.threads import Lease, Replaced, RunLease, raise_epoch
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.runs import endings
 from bot.runs.added_messages import AddedMessages
 from bot.runs.admission import Admission

@@ -19,22 +19,22 @@ from bot.approvals.standing import void_by_policy
 from bot.database.migrate import migrate
 from bot.database.pool import database, open_pool
 from bot.delivery.dispatcher import Dispatcher
-from bot.intake.app import build_app
+from bot.intake.bolt_app import build_app
 from bot.intake.catch_up import ThreadReader
 from bot.intake.inbox import Inbox
 from bot.intake.socket_mode import socket_mode
-from bot.interactions.accounts import AccountsOnHome
+from bot.interactions.account_buttons import AccountsOnHome
 from bot.interactions.agent_view import AgentView
 from bot.interactions.clicks import Clicks
-from bot.interactions.home import Home
+from bot.interactions.home_tab import Home
 from bot.interactions.routine_buttons import RoutineButtons, routines_in_home
 from bot.interactions.shortcut import AskShortcut
 from bot.queue.activity import seldom_when_idle
 from bot.receipts.week import week_for_admins
 from bot.routines.clock import Clock
 from bot.routines.management import Routines
+from bot.routines.routine_tools import RoutineTools
 from bot.routines.scheduler import IDLE_POLL_SECONDS, Scheduler
-from bot.routines.tools import RoutineTools
 from bot.routines.watches import Watches
 from bot.runs.admission import Admission
 from bot.runs.briefing import Briefing
@@ -51,9 +51,9 @@ from bot.slack.client import identify, open_slack
 from bot.slack.directory import Directory
 from bot.workspace.channels.action_tokens import ActionTokens
 from bot.workspace.channels.fetched_files import drop_unreadable_files
-from bot.workspace.channels.tools import channel_tools
+from bot.workspace.channels.slack_tools import channel_tools
 from bot.workspace.knowledge.index import KnowledgeIndex
-from bot.workspace.knowledge.tool import knowledge_tools
+from bot.workspace.knowledge.search_tool import knowledge_tools
 from bot.workspace.people import People
 from bot.workspace.rights import ReadingRights
 from graph.config.schema import Config

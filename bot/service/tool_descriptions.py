@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from bot.routines.management import Routines
-from bot.routines.tools import RoutineTools
-from bot.workspace.channels.tools import channel_tools
-from bot.workspace.knowledge.tool import knowledge_tools
+from bot.routines.routine_tools import RoutineTools
+from bot.workspace.channels.slack_tools import channel_tools
+from bot.workspace.knowledge.search_tool import knowledge_tools
 from graph.config.schema import Config
 from graph.errors import ToolError
 from graph.tools.tool import Tool, ToolContext

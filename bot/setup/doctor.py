@@ -14,7 +14,7 @@ from bot.runtime.settings import Settings, for_accounts, load_settings
 from bot.service.tool_descriptions import described_tools
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
-from bot.workspace.knowledge.files import check_source
+from bot.workspace.knowledge.source_files import check_source
 from graph.config.loading import DEFAULT_PATH, load_config
 from graph.config.roster import build_roster
 from graph.config.schema import Config, DatabaseConfig, McpConfig
@@ -22,7 +22,7 @@ from graph.errors import SetupError
 from graph.text.secrets import redact
 from graph.tools.databases import check_database
 from graph.tools.email.smtp import check_smtp
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.python import sandbox_in_force
 from graph.tools.skills.folder import read_skills
 from graph.tools.toolbox import Toolbox, open_toolbox
@@ -213,7 +213,7 @@ async def _check_mcp(toolbox: Toolbox, name: str) -> str:
 async def _check_sign_in(settings: Settings, name: str, server: McpConfig) -> str:
     from mcp.client.oauth import InMemoryOAuthStore  # Slow to import, and rarely needed.
 
-    from bot.accounts.oauth import OAuthServer
+    from bot.accounts.oauth_client import OAuthServer
 
     public_url, _ = for_accounts(settings, name)
-    return await OAuthServer(Endpoint.resolve(name, server), InMemoryOAuthStore(), public_url).check()
+    return await OAuthServer(ServerAddress.resolve(name, server), InMemoryOAuthStore(), public_url).check()

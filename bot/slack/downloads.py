@@ -26,7 +26,7 @@ _downloads = FairShare(32)
 _stores = FairShare(4)
 
 
-class Unreadable(Exception):
+class NotDownloaded(Exception):
     """The message completes the sentence "I couldn't read this file: ..."."""
 
 
@@ -47,11 +47,11 @@ async def download(client: SlackClient, file: File, files: ThreadFiles, person: 
                 async with _stores.slot(person):
                     return await files.add_stream(file.get("name") or file["id"], copy, source=file["id"])
     except OSError as error:
-        raise Unreadable(f"it could not be written to my disk ({error.strerror})") from None
+        raise NotDownloaded(f"it could not be written to my disk ({error.strerror})") from None
     except SlackError as error:
         is_gone = error.code in {"file_deleted", "file_not_found"}
         cause = _DELETED if is_gone else f"Slack would not hand it over ({error}). Share it again"
-        raise Unreadable(cause) from None
+        raise NotDownloaded(cause) from None
 
 
 def _as_upload(file: File) -> File:
@@ -62,13 +62,13 @@ def _as_upload(file: File) -> File:
         case "list" if address := file.get("list_csv_download_url"):
             return {"id": file["id"], "name": f"{_title(file)}.csv", "url_private": address}
         case "list":
-            raise Unreadable("Slack gives me no copy of this list. Download it as CSV and share that")
+            raise NotDownloaded("Slack gives me no copy of this list. Download it as CSV and share that")
         case "clip" if address := file.get("vtt"):
             return {"id": file["id"], "name": f"{_title(file)} (transcript).txt", "url_private": address}
         case "clip":
-            raise Unreadable("I can't listen to a clip, and Slack has made no transcript of this one")
+            raise NotDownloaded("I can't listen to a clip, and Slack has made no transcript of this one")
         case "post":
-            raise Unreadable("it is one of Slack's old posts. Convert it to a canvas, or paste its text")
+            raise NotDownloaded("it is one of Slack's old posts. Convert it to a canvas, or paste its text")
     return file
 
 
@@ -78,21 +78,21 @@ def _title(file: File) -> str:
 
 def _address_of(file: File) -> URL:
     if file.get("mode") == "hidden_by_limit":
-        raise Unreadable("Slack hides it, as it is older than this workspace's plan keeps. Share it again")
+        raise NotDownloaded("Slack hides it, as it is older than this workspace's plan keeps. Share it again")
     if file.get("mode") == "tombstone":
-        raise Unreadable(_DELETED)
+        raise NotDownloaded(_DELETED)
     if file.get("is_external"):
-        raise Unreadable("it is a link to another service. Download it and share the file itself")
+        raise NotDownloaded("it is a link to another service. Download it and share the file itself")
     if (file.get("size") or 0) > MAX_FILE_BYTES:
-        raise Unreadable(_TOO_LARGE)
+        raise NotDownloaded(_TOO_LARGE)
     if not (address := file.get("url_private_download") or file.get("url_private")):
-        raise Unreadable("Slack gives no way to download it. Share it again")
+        raise NotDownloaded("Slack gives no way to download it. Share it again")
     return URL(address)
 
 
 async def _fetch(client: SlackClient, url: URL, file: File, copy: IO[bytes]) -> None:
     if not _may_see_token(client, url):
-        raise Unreadable("it is not hosted by Slack. Download it and share the file itself")
+        raise NotDownloaded("it is not hosted by Slack. Download it and share the file itself")
     try:
         # A session of its own, so that files never take the Web API's connections.
         async with aiohttp.ClientSession(timeout=_TIMEOUT, proxy=client.proxy) as session:
@@ -107,7 +107,7 @@ async def _fetch(client: SlackClient, url: URL, file: File, copy: IO[bytes]) -> 
                     break
     except (aiohttp.ClientError, TimeoutError):
         raise SlackError("no_reply", is_uncertain=True) from None
-    raise Unreadable(_SIGN_IN_PAGE)
+    raise NotDownloaded(_SIGN_IN_PAGE)
 
 
 def _may_see_token(client: SlackClient, url: URL) -> bool:
@@ -125,7 +125,7 @@ def _is_signed_link(client: SlackClient, url: URL) -> bool:
 
 async def _save(reply: aiohttp.ClientResponse, file: File, copy: IO[bytes]) -> None:
     if reply.status in (404, 410):
-        raise Unreadable(_DELETED)
+        raise NotDownloaded(_DELETED)
     if reply.status != 200:
         raise SlackError(f"http_{reply.status}", is_uncertain=reply.status >= 500 or reply.status == 429)
     size = copy.seek(0)
@@ -133,9 +133,9 @@ async def _save(reply: aiohttp.ClientResponse, file: File, copy: IO[bytes]) -> N
     async for chunk in reply.content.iter_any():
         size += len(chunk)
         if size > MAX_FILE_BYTES:
-            raise Unreadable(_TOO_LARGE)
+            raise NotDownloaded(_TOO_LARGE)
         await asyncio.to_thread(copy.write, chunk)
     # A shared HTML file is HTML too, but has the size that Slack stated. A canvas or an email has not,
     # but `files.info` would have refused it without the scope.
     if reply.content_type == "text/html" and size != file.get("size") and not kind_of(file):
-        raise Unreadable(_SIGN_IN_PAGE)
+        raise NotDownloaded(_SIGN_IN_PAGE)

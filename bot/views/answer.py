@@ -6,7 +6,7 @@ from bot.notices import AnswerPart, Draft
 from bot.views.blocks import (
     Block,
     Button,
-    Message,
+    MessageBody,
     escape,
     literal,
     notification,
@@ -23,7 +23,7 @@ NOTIFICATION_CHARS = 300
 _STOPPED = "Stopped before the end of this answer."
 
 
-def answer(part: AnswerPart, late_files: Sequence[str]) -> Message:
+def answer(part: AnswerPart, late_files: Sequence[str]) -> MessageBody:
     blocks = list(_markdown_and_code(part.markdown))
     if part.is_last and late_files:
         blocks.append(literal(_will_follow(late_files)))
@@ -33,13 +33,13 @@ def answer(part: AnswerPart, late_files: Sequence[str]) -> Message:
     return {"text": excerpt or "An answer", "blocks": blocks}
 
 
-def stopped_answer(draft: Draft, *, is_plain: bool = False) -> Message:
+def stopped_answer(draft: Draft, *, is_plain: bool = False) -> MessageBody:
     if is_plain:
         return {"text": escape(f"{draft.markdown}\n\n{_STOPPED}"), "blocks": []}
     return {"text": _STOPPED, "blocks": [*_markdown_and_code(draft.markdown), literal(_STOPPED)]}
 
 
-def plain_answer(part: AnswerPart, late_files: Sequence[str]) -> Message:
+def plain_answer(part: AnswerPart, late_files: Sequence[str]) -> MessageBody:
     """Escaped text pings nobody unless the post asks Slack to link names, so code is left as it was."""
     parsed = outline(part.markdown)
     lines = list(parsed.lines)

@@ -1,11 +1,11 @@
 """The approval card: who asked, what exactly would run, who may decide, and what became of it."""
 
-from bot.notices.approval import ALLOWANCE, Approval
-from bot.views import standing
+from bot.notices.cards import ALLOWANCE, Approval
+from bot.views import standing_card
 from bot.views.blocks import (
     Block,
     Button,
-    Message,
+    MessageBody,
     actions,
     button,
     context,
@@ -38,7 +38,7 @@ _OUTCOMES = {
 }
 
 
-def approval_card(approval: Approval, *, is_compact: bool = False) -> Message:
+def approval_card(approval: Approval, *, is_compact: bool = False) -> MessageBody:
     proposal, state = approval.proposal, approval.state.capitalize()
     if proposal.kind == "question":
         opening = {"pending": "Question", "rejected": "Skipped"}.get(approval.state, state)
@@ -72,7 +72,7 @@ def _draw(approval: Approval, size: int, /) -> list[Block]:
     return [
         *blocks,
         *_aftermath(approval),
-        *standing.record(approval),
+        *standing_card.record(approval),
         *([actions(show_all)] if is_cut else []),
     ]
 
@@ -121,7 +121,7 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
     value = numbers(approval.id, proposal.revision)
     buttons = [button("Approve", Button.APPROVE, value, style="primary")]
     if approval.standing:
-        offer, allow = standing.offer(approval, approval.standing)
+        offer, allow = standing_card.offer(approval, approval.standing)
         blocks.append(offer)
         buttons.append(allow)
     if proposal.arguments and proposal.is_editable:

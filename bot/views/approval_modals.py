@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.views.blocks import (
     Block,
     Button,

@@ -31,7 +31,7 @@ _HIDDEN = regex.compile(
 )
 
 
-class Message(TypedDict):
+class MessageBody(TypedDict):
     text: str
     """What a notification shows."""
     blocks: list[Block]

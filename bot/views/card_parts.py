@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from bot.notices.approval import ALLOWANCE, Approval, Proposal
+from bot.notices.cards import ALLOWANCE, Approval, Proposal
 from bot.views.blocks import Block, Button, button, mention, numbers, reveal_hidden
 from graph.text import shorten
 

@@ -1,7 +1,7 @@
 """What the bot says when it is asked for help."""
 
 from bot.notices import Help
-from bot.views.blocks import SECTION_CHARS, Message, escape, section
+from bot.views.blocks import SECTION_CHARS, MessageBody, escape, section
 from graph.text import shorten
 
 _OPENING = "Mention me with a request, and my team will take it from there."
@@ -15,7 +15,7 @@ _IN_A_DIRECT_MESSAGE = (
 )
 
 
-def help_message(notice: Help) -> Message:
+def help_message(notice: Help) -> MessageBody:
     return {"text": "Mention me with a request.", "blocks": [section(line) for line in _lines(notice)]}
 
 

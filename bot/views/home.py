@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.slack.thread_ids import ThreadKey, is_direct
 from bot.views.blocks import Block, View, context, escape, mention, plain, section, when
 from bot.views.card_parts import gist
@@ -25,7 +25,7 @@ class OpenRun:
 
 
 @dataclass(frozen=True)
-class Overview:
+class HomeContents:
     waiting: list[Approval]
     runs: list[OpenRun]
     tokens_today: int
@@ -34,7 +34,7 @@ class Overview:
     """Why the lists could not be drawn up."""
 
 
-def home_view(overview: Overview, workspace_url: str, sections: Sequence[Block] = ()) -> View:
+def home_view(overview: HomeContents, workspace_url: str, sections: Sequence[Block] = ()) -> View:
     if overview.error:
         blocks = [section(f"Slack wouldn't list your channels ({escape(overview.error)}). Look again soon.")]
     else:

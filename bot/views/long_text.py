@@ -1,11 +1,11 @@
 """Modals that show, page by page, what was too long for a card."""
 
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.notices.receipt import Receipt
 from bot.views.blocks import Button, View, actions, button, context, labelled, modal, numbers, reveal_hidden
 from bot.views.card_parts import answer_fields, argument_fields, changes
 from bot.views.question_card import listed_options
-from bot.views.receipt import receipt_fields
+from bot.views.receipt_text import receipt_fields
 
 _PIECE_CHARS = 2800
 # Keeps a page under Slack's 250 kB for a view even when every character is escaped.

@@ -13,15 +13,15 @@ from bot.notices import (
     ThreadPost,
     Undelivered,
 )
-from bot.notices.approval import ALLOWANCE
+from bot.notices.cards import ALLOWANCE
 from bot.notices.routine import RoutinePaused, RoutineRun
 from bot.slack.thread_ids import ThreadKey
-from bot.views import routines
+from bot.views import routine_cards
 from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer, stopped_answer
 from bot.views.approval_card import approval_card
 from bot.views.blocks import (
     Button,
-    Message,
+    MessageBody,
     actions,
     button,
     escape,
@@ -42,7 +42,7 @@ ANSWER_AS_FILE = "Slack wouldn't take this as a message, so here it is as a file
 _STATUS_CHARS = 5000
 
 
-def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
+def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> MessageBody:
     match notice:
         case Progress():
             return progress_card(notice)
@@ -57,12 +57,12 @@ def render(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
         case Help():
             return help_message(notice)
         case RoutineRun():
-            return routines.run_root(notice)
+            return routine_cards.run_root(notice)
         case RoutinePaused():
-            return routines.paused(notice)
+            return routine_cards.paused(notice)
 
 
-def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
+def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> MessageBody:
     """For a second try, when the blocks will not go through. Some of Slack's limits are not documented."""
     match notice:
         case Progress():
@@ -81,11 +81,11 @@ def plainest(notice: ThreadPost, late_files: Sequence[str] = ()) -> Message:
             return {"text": render(notice)["text"], "blocks": []}
 
 
-def line(text: str) -> Message:
+def line(text: str) -> MessageBody:
     return _status(StatusMessage(text=text))
 
 
-def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> Message:
+def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> MessageBody:
     opening = "Reminder: a request" if call.is_reminder else "A request"
     subject = " to use more tokens" if call.tool == ALLOWANCE else f" to run `{escape(call.tool)}`"
     if call.state == "pending":
@@ -103,7 +103,7 @@ def approver_call(call: ApproverCall, thread: ThreadKey, workspace_url: str) -> 
     return {"text": f"{opening} {news}.", "blocks": [section(text)]}
 
 
-def undelivered(report: Undelivered, thread: ThreadKey, workspace_url: str) -> Message:
+def undelivered(report: Undelivered, thread: ThreadKey, workspace_url: str) -> MessageBody:
     problem = "didn't confirm" if report.may_have_arrived else "wouldn't take"
     opening = f"Slack {problem} my reply to you ({escape(report.error)})."
     if report.will_retry:
@@ -116,7 +116,7 @@ def undelivered(report: Undelivered, thread: ThreadKey, workspace_url: str) -> M
     return {"text": opening, "blocks": [section(text)]}
 
 
-def _status(status: StatusMessage) -> Message:
+def _status(status: StatusMessage) -> MessageBody:
     blocks = [literal(shorten(status.text, _STATUS_CHARS), to=status.to)]
     if status.retry_run:
         blocks.append(actions(button("Retry", Button.RETRY, numbers(status.retry_run))))

@@ -1,11 +1,11 @@
 """What concerns only the asker: a card that tells the thread why it waits, and a message for them alone."""
 
 from bot.notices import PrivatePrompt
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.views.blocks import (
     Block,
     Button,
-    Message,
+    MessageBody,
     actions,
     button,
     context,
@@ -49,7 +49,7 @@ def private_blocks(card: Approval, private: Private) -> list[Block]:
     ]
 
 
-def private_prompt(prompt: PrivatePrompt) -> Message:
+def private_prompt(prompt: PrivatePrompt) -> MessageBody:
     card, private = prompt.approval, prompt.approval.proposal.private
     assert private
     server, value = f"*{escape(private.server)}*", numbers(card.id, card.proposal.revision)

@@ -9,7 +9,7 @@ from bot.views.blocks import (
     SECTION_CHARS,
     Block,
     Button,
-    Message,
+    MessageBody,
     actions,
     button,
     escape,
@@ -39,7 +39,7 @@ _HEADLINES = {
 _INDENT = "\u2003\u2002"
 
 
-def progress_card(progress: Progress, *, is_compact: bool = False) -> Message:
+def progress_card(progress: Progress, *, is_compact: bool = False) -> MessageBody:
     blocks = largest_that_fits(
         lambda size: _draw(progress, size), _DETAIL_SIZES[-1:] if is_compact else _DETAIL_SIZES
     )

@@ -1,6 +1,6 @@
 """The question card: who asks whom, the ways to answer, and the answer."""
 
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.views.blocks import (
     Block,
     Button,

@@ -13,7 +13,7 @@ from graph.models.chat import Model
 from graph.run.agent_tool import AgentTool
 from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
-from graph.run.state import MemberState
+from graph.run.graph_state import MemberState
 from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
 from graph.tools.tool import Tool
 from graph.tools.toolbox import Toolbox

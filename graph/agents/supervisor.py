@@ -15,9 +15,9 @@ from graph.models.replies import answer_text
 from graph.prompts import paragraphs, prompt
 from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext, LimitReached, RunContext
+from graph.run.graph_state import TeamState
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
-from graph.run.state import TeamState
 from graph.run.thread_tools import FORGET, READ_NOTE, REMEMBER, SEARCH_HISTORY
 from graph.run.transcript import (
     Exchange,

@@ -17,8 +17,8 @@ from graph.config.roster import TeamRole
 from graph.middleware import tool_middleware
 from graph.middleware.selection import SelectionMiddleware, ToolHandler, ToolOutcome
 from graph.run.context import AgentContext
+from graph.run.graph_state import TeamState
 from graph.run.keeping import may_keep
-from graph.run.state import TeamState
 from graph.run.transcript import unanswered
 
 SUPERVISOR, TOOLS = "supervisor", "tools"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from graph.evaluation.trial import Outcome
 from graph.text import shorten, storable
-from graph.text.columns import in_columns
+from graph.text.text_table import in_columns
 
 _MISSES_SHOWN = 20
 

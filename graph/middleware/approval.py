@@ -13,10 +13,10 @@ from graph.errors import ToolError
 from graph.middleware.reporting import step_of
 from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool, preview_call
-from graph.run.arguments import check_arguments, without_stray_nulls
+from graph.run.argument_checks import check_arguments, without_stray_nulls
 from graph.run.asking import ASK_PERSON_TOOL
 from graph.run.context import AgentContext
-from graph.run.state import MemberState
+from graph.run.graph_state import MemberState
 from graph.run.transcript import skipping
 from graph.text.framing import clean
 from graph.turn import Action, Arguments, Preview, Settled

@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from graph.models.replies import answer_text, is_cut_off
 from graph.run.context import AgentContext, LimitReached
+from graph.run.graph_state import MemberState
 from graph.run.model_calls import NoUsableReply
-from graph.run.state import MemberState
 from graph.run.transcript import (
     Transcript,
     concluding,

@@ -18,9 +18,9 @@ from graph.prompts import paragraphs, prompt
 from graph.run.agent_tool import tool_context
 from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
+from graph.run.graph_state import MemberState
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
-from graph.run.state import MemberState
 from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
 from graph.run.transcript import Exchange, exchanges
 from graph.text.framing import Quote, material

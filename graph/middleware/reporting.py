@@ -11,13 +11,13 @@ from graph.config.roster import THREAD_TOOLS
 from graph.errors import ToolError
 from graph.middleware.selection import ToolHandler, ToolOutcome, agent_and_id
 from graph.run.agent_tool import AgentTool
-from graph.run.arguments import without_stray_nulls
+from graph.run.argument_checks import without_stray_nulls
 from graph.run.asking import current_step
 from graph.run.citations import note_returned
 from graph.run.context import AgentContext, LimitReached
 from graph.run.excerpts import excerpt
+from graph.run.graph_state import MemberState
 from graph.run.keeping import links_only, may_keep
-from graph.run.state import MemberState
 from graph.run.transcript import Result, answering, refusing, was_declined
 from graph.text.framing import clean
 from graph.turn import Step

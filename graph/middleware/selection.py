@@ -11,7 +11,7 @@ from graph.config.hints import suggest
 from graph.errors import ToolError
 from graph.run.agent_tool import AgentTool
 from graph.run.context import AgentContext, RunContext
-from graph.run.state import MemberState
+from graph.run.graph_state import MemberState
 from graph.run.transcript import call_id, exchanges
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.toolbox import wire_name

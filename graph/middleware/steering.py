@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage
 from graph.middleware.budget import ModelHandler
 from graph.prompts import prompt
 from graph.run.context import AgentContext
-from graph.run.state import MemberState
+from graph.run.graph_state import MemberState
 from graph.run.transcript import Transcript, conclusion, exchanges, unanswered
 from graph.text.framing import quote, render
 from graph.turn import Steering

@@ -17,7 +17,7 @@ from graph.config.schema import ModelConfig
 from graph.environment import Environment
 from graph.errors import TurnFailed
 from graph.models.dialect import Dialect, Quirk, quirk_behind, uses_responses
-from graph.models.drafts import DraftListener, may_begin_in_reasoning
+from graph.models.draft_listener import DraftListener, may_begin_in_reasoning
 from graph.models.endpoint import Endpoint
 from graph.models.failures import Failure, failure_of
 from graph.models.prompt import Prompt

@@ -19,7 +19,7 @@ from openai import AsyncStream
 from openai.types.responses import Response
 
 from graph.models.dialect import Dialect, Quirk
-from graph.models.drafts import current_listener
+from graph.models.draft_listener import current_listener
 from graph.models.failures import Failure
 from graph.models.openai_events import BROKEN_OFF, Json, completion_pieces, response_pieces, text_in
 

@@ -16,7 +16,7 @@ from graph.config.roster import BUILT_IN_TOOLS, THREAD_TOOLS
 from graph.errors import Halt, OutcomeUnknown, ToolError, TurnFailed
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
-from graph.run.arguments import check_arguments
+from graph.run.argument_checks import check_arguments
 from graph.run.asking import asking_for_a_tool
 from graph.run.context import AgentContext, LimitReached, current_agent
 from graph.run.keeping import hold

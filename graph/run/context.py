@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from typing import Any, TypedDict
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from langchain_core.messages import AnyMessage
 from langgraph.runtime import get_runtime
@@ -139,13 +138,5 @@ def current_agent() -> AgentContext:
     return get_runtime(AgentContext).context
 
 
-def zone_of(asker: Asker) -> tzinfo:
-    try:
-        return ZoneInfo(asker.time_zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return UTC
-
-
 def local_time(asker: Asker) -> str:
-    zone = zone_of(asker)
-    return f"{datetime.now(zone):%A %Y-%m-%d %H:%M} {zone}"
+    return f"{datetime.now(asker.zone):%A %Y-%m-%d %H:%M} {asker.zone}"

@@ -9,7 +9,7 @@ from graph.models.prompt import Prompt
 from graph.run.context import AgentContext, RunContext
 from graph.run.transcript import Transcript, exchanges
 from graph.text.framing import defuse
-from graph.text.links import addresses_in
+from graph.text.urls import addresses_in
 from graph.tools.tool import Tool
 
 _MOST_LINKS = 20

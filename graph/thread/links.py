@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from graph.text.links import addresses_in, addresses_typed
+from graph.text.urls import addresses_in, addresses_typed
 from graph.thread.history import WORK_LOG
 from graph.thread.postgres import Pool
 from graph.turn import StoredFile

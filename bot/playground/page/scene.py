@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
 from bot.playground.mailbox import Mail, Mailbox
-from bot.playground.page.blocks import Blocks
+from bot.playground.page.block_trees import Blocks
 from bot.playground.page.text import Node, Text, emoji
 from bot.playground.slack import Channel, File, Json, Message, SlackStandIn, User, View
 

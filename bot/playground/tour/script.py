@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from importlib import resources
 
-from bot.playground.tour.sources import CHANNEL_QUESTION, HANDBOOK_QUESTION, cited_answer, look_up_for
+from bot.playground.tour.source_answers import CHANNEL_QUESTION, HANDBOOK_QUESTION, cited_answer, look_up_for
 
 FILE = "feedback.csv"
 QUESTION = "count the feedback that mentions price, then sum up the mood in one sentence"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.slack.client import Identity, SlackClient
-from bot.slack.downloads import Unreadable, download
+from bot.slack.downloads import NotDownloaded, download
 from bot.slack.thread_ids import is_direct
 from bot.workspace.channels.collecting import LOOK_BACK_MESSAGES, MOST_MESSAGES, Collector
 from bot.workspace.channels.fetched_files import note_origin
@@ -15,7 +15,6 @@ from bot.workspace.channels.posted import Posted, describe, moment, parse_permal
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels, Source
 from graph.errors import ToolError
-from graph.run.context import zone_of
 from graph.text import shorten
 from graph.text.framing import estimate_tokens
 from graph.tools.pieces import read_in_pieces
@@ -49,7 +48,7 @@ class ChannelReading:
     async def read_channel(
         self, arguments: Arguments, desk: ToolContext, turn: Turn, readable: ReadableChannels
     ) -> str:
-        source, zone = find_channel(arguments.get("channel") or "", readable), zone_of(desk.asker)
+        source, zone = find_channel(arguments.get("channel") or "", readable), desk.asker.zone
         period = parse_period(arguments.get("since"), arguments.get("until"), zone)
         collector = Collector(self.client, self.identity, _SECONDS, period)
         reached = await collector.channel(source.id, MOST_MESSAGES if period.since else LATEST_MESSAGES)
@@ -79,7 +78,7 @@ class ChannelReading:
             raise ToolError("That message is not there. It may have been deleted, or the link cut short.")
         gaps = [] if is_whole else ["the thread's later replies"]
         report = await self._report(collector, source, "thread", gaps, desk, turn, readable)
-        which = f"The link is to the message of {moment(ts, zone_of(desk.asker))}"
+        which = f"The link is to the message of {moment(ts, desk.asker.zone)}"
         which += f": {linked.link}" if linked else ", which was not found."
         # A direct message gains no readers, and its one reader could have downloaded the files.
         origin = None if source == readable.here or is_direct(turn.channel) else source.id
@@ -96,7 +95,7 @@ class ChannelReading:
         turn: Turn,
         readable: ReadableChannels,
     ) -> str:
-        messages, zone = collector.in_order(), zone_of(desk.asker)
+        messages, zone = collector.in_order(), desk.asker.zone
         if collector.failure and not messages:
             raise ToolError(
                 f"Slack would not let me read #{source.name} ({collector.failure}). Try again later."
@@ -135,7 +134,7 @@ class ChannelReading:
                     self.client, file, desk.files, desk.asker.id
                 )
                 lines.append(f"The file {stored.name} is now in our thread, for the agents that read files.")
-            except Unreadable as cause:
+            except NotDownloaded as cause:
                 lines.append(f"The file {file.get('name') or file['id']} could not be read: {cause}.")
         if left := len(files[MOST_FILES:]):
             lines.append(f"{left} older files were not fetched. A link to a file's own message fetches it.")

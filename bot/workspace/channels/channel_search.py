@@ -17,7 +17,6 @@ from bot.workspace.channels.posted import Posted, describe, moment
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels, Source
 from graph.errors import ToolError
-from graph.run.context import zone_of
 from graph.text import storable
 from graph.thread.notes import search_words
 from graph.tools.tool import ToolContext
@@ -45,7 +44,7 @@ class ChannelSearch:
     async def search(
         self, arguments: Arguments, desk: ToolContext, turn: Turn, readable: ReadableChannels
     ) -> str:
-        query, zone = _IN_CHANNEL.sub("", arguments["query"]).strip(), zone_of(desk.asker)
+        query, zone = _IN_CHANNEL.sub("", arguments["query"]).strip(), desk.asker.zone
         if not search_words(query):
             raise ToolError("Give a few words to look for. To see all of a channel, use read_channel.")
         named = [find_channel(name, readable) for name in _IN_CHANNEL.findall(arguments["query"])]

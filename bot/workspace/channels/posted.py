@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Any
 
-from bot.slack import content, markup
+from bot.slack import markup, message_content
 from bot.slack.client import Identity
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels
@@ -60,11 +60,11 @@ def parse_posted(raw: dict[str, Any], channel: str, identity: Identity) -> Poste
         ts=ts,
         root=root,
         author=bot_name if is_by_bot else raw["user"],
-        text=storable(content.message_text(raw)),
+        text=storable(message_content.message_text(raw)),
         link=f"{identity.url}archives/{channel}/p{ts.replace('.', '')}{in_thread}",
         is_by_bot=is_by_bot,
         is_ours=is_ours,
-        files=content.files_in(raw),
+        files=message_content.files_in(raw),
         reply_count=raw.get("reply_count") or 0,
         active_at=float(raw.get("latest_reply") or ts),
     )

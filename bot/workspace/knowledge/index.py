@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.runtime.background import repeat
-from bot.workspace.knowledge.files import digest_of, files_of, read_passages
-from bot.workspace.knowledge.store import PassageStore
+from bot.workspace.knowledge.passage_store import PassageStore
+from bot.workspace.knowledge.source_files import digest_of, files_of, read_passages
 from graph.errors import SetupError, ToolError
 from graph.thread.postgres import Pool
 from graph.tools.files.folders import FolderFile

@@ -17,7 +17,7 @@ from graph.agents.mounted.driver import Driver
 from graph.config.roster import Mount
 from graph.errors import Halt, TurnFailed
 from graph.run.context import AgentContext
-from graph.run.state import MemberState
+from graph.run.graph_state import MemberState
 from graph.run.transcript import concluding
 from graph.tools.own.graphs import load_graph, opened
 from graph.tools.own.references import describe

@@ -41,8 +41,12 @@ def default_context(graph: OwnGraph) -> object:
 
 def answer_in(mount: Mount, state: StateSnapshot) -> str:
     value = state.values.get(mount.output, state.values) if isinstance(state.values, dict) else state.values
-    if mount.output.endswith("messages") and isinstance(value, list) and value:
-        value = value[-1].get("content") if isinstance(value[-1], dict) else value[-1]
+    is_named = isinstance(state.values, dict) and mount.output in state.values
+    match value:
+        case [*_, BaseMessage() as last] | [*_, {"role": _, "content": last}]:
+            value = last
+        case [*_, last] if is_named and mount.output.endswith("messages"):
+            value = last.get("content") if isinstance(last, dict) else last
     if value is None or isinstance(value, HumanMessage):
         return ""
     return clean(str(value.text) if isinstance(value, BaseMessage) else as_text(value)).strip()

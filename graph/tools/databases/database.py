@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from graph.errors import ToolError
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.workers.fair_share import FairShare
 
 MAX_CONNECTIONS = 4

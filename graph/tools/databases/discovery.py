@@ -14,7 +14,7 @@ from graph.errors import ToolError
 from graph.text import shorten
 from graph.text.secrets import hide_secrets
 from graph.tools.databases.database import Database
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.results.values import MAX_VALUES, value_counts
 
 DETAIL_CHARACTERS = 20_000

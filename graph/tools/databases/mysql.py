@@ -16,7 +16,7 @@ from graph.errors import InvalidArguments, ToolError
 from graph.text import shorten
 from graph.text.secrets import redact
 from graph.tools.databases.database import CONNECT_SECONDS, STATEMENT_SECONDS, Database
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 
 _OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 # The server runs what is in these comments, and a hint can lift the time limit.

@@ -14,7 +14,7 @@ from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, Tool
 from graph.text import shorten
 from graph.text.secrets import redact
 from graph.tools.databases.database import CONNECT_SECONDS, STATEMENT_SECONDS, Database
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 
 if TYPE_CHECKING:
     from graph.tools.databases.statements import Write

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from graph.errors import InvalidArguments
 from graph.thread.files import ThreadFiles
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.tables.names import snake_case
 
 

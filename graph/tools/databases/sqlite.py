@@ -11,7 +11,7 @@ from typing import Any
 
 from graph.errors import InvalidArguments, ToolError
 from graph.tools.databases.database import CONNECT_SECONDS, STATEMENT_SECONDS, Database
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.tables.names import identifier
 
 _QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")+)["]""")

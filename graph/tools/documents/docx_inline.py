@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from graph.errors import ToolError
 from graph.tools.documents.docx_styles import element
-from graph.tools.documents.markdown import picture_name
+from graph.tools.documents.markdown_parser import picture_name
 
 _TALLEST_PICTURE = Mm(190)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -13,7 +13,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from graph.tools.documents.docx_inline import Pen
 from graph.tools.documents.docx_styles import INDENT, TEXT_WIDTH, blank_document, element
-from graph.tools.documents.markdown import parse_markdown, picture_name
+from graph.tools.documents.markdown_parser import parse_markdown, picture_name
 
 _BULLETS = "•–•"
 _BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graph.errors import ToolError
 from graph.tools.documents.document import MAX_READ_CHARS, Document
-from graph.tools.documents.search import search
+from graph.tools.documents.page_search import search
 from graph.tools.files.cache import cached_path
 from graph.tools.pieces import check_length, read_in_pieces
 from graph.tools.tool import Tool, ToolContext

@@ -62,7 +62,7 @@ async def _as_docx(name: str, markdown: str, files: ThreadFiles) -> bytes:
 
 
 def _picture_names(markdown: str, known: list[str]) -> list[str]:
-    from graph.tools.documents.markdown import parse_markdown, picture_names
+    from graph.tools.documents.markdown_parser import parse_markdown, picture_names
 
     return picture_names(parse_markdown(markdown, known))
 

@@ -8,7 +8,7 @@ from graph.environment import Environment
 from graph.errors import InvalidArguments, PreviewOutdated, ToolError
 from graph.thread.files import ThreadFiles
 from graph.tools.email.addresses import ascii_domain, read_address
-from graph.tools.email.draft import Draft
+from graph.tools.email.draft import EmailDraft
 from graph.tools.email.smtp import SmtpServer, check_smtp
 from graph.tools.files.sizes import readable_size
 from graph.tools.tool import Tool, ToolContext
@@ -56,7 +56,7 @@ def email_tools(config: Config, environment: Environment) -> list[Tool]:
             facts[person] = f"Goes to {name} at {colleagues[person]}."
             return colleagues[person]
 
-        draft = await Draft.checked(arguments, files, look_up)
+        draft = await EmailDraft.checked(arguments, files, look_up)
         await _check_size(draft, server)
         attached = [f"Attaches {file.name} ({readable_size(file.size)})." for file in draft.attachments]
         outside = ", ".join(sorted(draft.domains - allowed))
@@ -73,7 +73,7 @@ def email_tools(config: Config, environment: Environment) -> list[Tool]:
                 return str(address)
             raise PreviewOutdated("A recipient's address was not on the card, so nothing was sent.")
 
-        draft = await Draft.checked(arguments, desk.files, as_approved)
+        draft = await EmailDraft.checked(arguments, desk.files, as_approved)
         if draft.digests != desk.pins.get("attachments", {}):
             raise PreviewOutdated("An attachment has changed since it was approved, so nothing was sent.")
         async with _messages_with_attachments.slot() if draft.attachments else nullcontext():
@@ -93,7 +93,7 @@ def email_tools(config: Config, environment: Environment) -> list[Tool]:
     return [Tool("send_email", description, _SCHEMA, send, preview=preview, evidence="to", risky=True)]
 
 
-async def _check_size(draft: Draft, server: SmtpServer) -> None:
+async def _check_size(draft: EmailDraft, server: SmtpServer) -> None:
     size, limit = draft.encoded_size(server.sender_name, server.sender), await server.size_limit()
     if limit and size > limit:
         problem = (

@@ -34,7 +34,7 @@ _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 
 
 @dataclass(frozen=True)
-class Draft:
+class EmailDraft:
     to: dict[str, str]
     """Each address, with its display name or an empty one."""
     subject: str

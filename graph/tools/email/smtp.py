@@ -22,8 +22,8 @@ from graph.environment import Environment, OAuthClient
 from graph.errors import OutcomeUnknown, SetupError, ToolError
 from graph.text import shorten
 from graph.text.secrets import conceal_password, redact
+from graph.tools.email.access_token import NoAccessToken, fetch_access_token
 from graph.tools.email.addresses import ascii_domain
-from graph.tools.email.oauth import NoAccessToken, fetch_access_token
 
 _DEFAULT_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _REPLY_SECONDS = 20

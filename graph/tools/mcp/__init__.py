@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Self
 from graph.config.checks import may_match_server
 from graph.config.schema import McpConfig
 from graph.tools.mcp.accounts import Accounts
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.tool import Tool
 from graph.turn import Turn
 
 if TYPE_CHECKING:
     from graph.tools.mcp.personal import PersonalServer
-    from graph.tools.mcp.server import SharedServer
+    from graph.tools.mcp.shared_server import SharedServer
 
 __all__ = ["Accounts", "McpServers"]
 
@@ -26,7 +26,7 @@ class McpServers:
         """Without `accounts`, personal servers offer nothing."""
         self._accounts = accounts
         self._personal: list[PersonalServer] = []
-        self._endpoints = [Endpoint.resolve(name, config) for name, config in configs.items()]
+        self._endpoints = [ServerAddress.resolve(name, config) for name, config in configs.items()]
         self._servers: list[SharedServer] = []
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -34,7 +34,7 @@ class McpServers:
         if self._endpoints:
             # The MCP libraries are slow to import.
             from graph.tools.mcp.personal import PersonalServer
-            from graph.tools.mcp.server import SharedServer
+            from graph.tools.mcp.shared_server import SharedServer
 
             for endpoint in self._endpoints:
                 if not endpoint.is_personal:

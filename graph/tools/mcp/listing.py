@@ -13,7 +13,7 @@ from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
 from graph.text import shorten
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 
@@ -33,7 +33,7 @@ class Listing:
     """Each malformed tool's name, and its flaw."""
     instructions: str = ""
 
-    def offer(self, endpoint: Endpoint, call: Call) -> list[Tool]:
+    def offer(self, endpoint: ServerAddress, call: Call) -> list[Tool]:
         async def brief(desk: ToolContext) -> str:
             instructions = shorten(self.instructions, _INSTRUCTION_CHARS)
             return f"The {endpoint.name} server says this about its tools:\n{instructions}"

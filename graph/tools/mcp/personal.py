@@ -18,9 +18,9 @@ from graph.errors import ToolError
 from graph.thread.files import ThreadFiles
 from graph.tools.mcp.accounts import CONNECTED, Accounts
 from graph.tools.mcp.calls import call_tool
-from graph.tools.mcp.client import Connection, connect, describe, innermost
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.connection import Connection, connect, describe, innermost
 from graph.tools.mcp.listing import FRESH_SECONDS, Listing
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments, Asker, Preview, Turn
 
@@ -31,7 +31,7 @@ _MOST_SIGN_INS = 3
 
 
 class PersonalServer:
-    def __init__(self, endpoint: Endpoint, accounts: Accounts) -> None:
+    def __init__(self, endpoint: ServerAddress, accounts: Accounts) -> None:
         self.name = name = endpoint.name
         self._endpoint = endpoint
         self._accounts = accounts

@@ -10,7 +10,7 @@ from graph.tools.files.cache import run_folder
 from graph.tools.python.inputs import copy_inputs, guess_encodings
 from graph.tools.python.outputs import MAX_SHARED_FILES, share_outputs, written_files
 from graph.tools.python.sandbox import Sandbox
-from graph.tools.python.selection import sandbox_in_force
+from graph.tools.python.sandbox_choice import sandbox_in_force
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.workers.fair_share import FairShare
 from graph.turn import Arguments

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from graph.tools.files.sizes import MB
 from graph.tools.python.guest import cut_error
-from graph.tools.python.sandbox import FALLBACK_LIMITS, WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
+from graph.tools.python.sandbox import (
+    FALLBACK_LIMITS,
+    WORKING_DIRECTORY,
+    CodeOutcome,
+    Output,
+    Sandbox,
+    SandboxLimits,
+)
 from graph.tools.workers.isolation import Caps, run_isolated
 
 # pyeryx is installed only here. The assertion also tells mypy to skip the file elsewhere.
@@ -49,13 +56,13 @@ _RUNTIME_SECONDS = 30
 _RUNTIME_MEMORY_MB = 768
 
 
-async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
+async def _run(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     # WebAssembly is what confines the code. The process is there because pyeryx cannot be cancelled.
     caps = Caps(seconds=limits.seconds + _RUNTIME_SECONDS, memory_mb=limits.memory_mb + _RUNTIME_MEMORY_MB)
     return await run_isolated(_execute, code, folder, limits, what="The code", caps=caps)
 
 
-def _execute(code: str, folder: Path, limits: Limits) -> Outcome:
+def _execute(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     import eryx
 
     output = Output()
@@ -75,16 +82,18 @@ def _execute(code: str, folder: Path, limits: Limits) -> Outcome:
     try:
         result = sandbox.execute(f"{guest}\nresult = await run({code!r}, {_MOUNT!r}, {WORKING_DIRECTORY!r})")
     except TimeoutError:
-        return Outcome(str(output), limits.out_of_time)
+        return CodeOutcome(str(output), limits.out_of_time)
     except eryx.EryxError as error:
-        return Outcome(str(output), cut_error(f"The sandbox gave up: {str(error).strip().splitlines()[-1]}"))
+        return CodeOutcome(
+            str(output), cut_error(f"The sandbox gave up: {str(error).strip().splitlines()[-1]}")
+        )
     # The code could have made up this reply, so its size and its paths are checked here.
     problem, written = json.loads(str(result.result))
     for name, content in written.items():
         if (path := folder / name).resolve().is_relative_to(folder.resolve()) and ".." not in path.parts:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(content))
-    return Outcome(str(output), cut_error(str(problem)) if problem else None)
+    return CodeOutcome(str(output), cut_error(str(problem)) if problem else None)
 
 
 SANDBOX = Sandbox("pyeryx, CPython in WebAssembly without pandas", _ABILITIES, _run, FALLBACK_LIMITS)

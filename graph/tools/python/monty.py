@@ -7,7 +7,14 @@ from pathlib import Path
 
 from graph.tools.files.sizes import MB
 from graph.tools.python.guest import cut_error
-from graph.tools.python.sandbox import FALLBACK_LIMITS, WORKING_DIRECTORY, Limits, Outcome, Output, Sandbox
+from graph.tools.python.sandbox import (
+    FALLBACK_LIMITS,
+    WORKING_DIRECTORY,
+    CodeOutcome,
+    Output,
+    Sandbox,
+    SandboxLimits,
+)
 from graph.tools.workers.isolation import Caps, run_isolated
 
 # Monty is installed only here. The assertion also tells mypy to skip the file elsewhere.
@@ -24,17 +31,17 @@ _ABILITIES = (
 _RUNTIME_SECONDS = 30
 
 
-async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
+async def _run(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     # Monty hands over an exception's message whole, however long, so a worker receives it and cuts it.
     caps = Caps(seconds=limits.seconds + _RUNTIME_SECONDS)
     return await run_isolated(_execute, code, folder, limits, what="The code", caps=caps)
 
 
-def _execute(code: str, folder: Path, limits: Limits) -> Outcome:
+def _execute(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     return asyncio.run(_interpret(code, folder, limits))
 
 
-async def _interpret(code: str, folder: Path, limits: Limits) -> Outcome:
+async def _interpret(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     import pydantic_monty as monty
 
     output = Output()
@@ -63,12 +70,12 @@ async def _interpret(code: str, folder: Path, limits: Limits) -> Outcome:
                     _printing_last_value(code), mount=files, cwd=WORKING_DIRECTORY, print_callback=collect
                 )
     except TimeoutError:
-        return Outcome(str(output), limits.out_of_time)
+        return CodeOutcome(str(output), limits.out_of_time)
     except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-        return Outcome(str(output), cut_error(error.display()))
+        return CodeOutcome(str(output), cut_error(error.display()))
     except monty.MontyError as error:
-        return Outcome(str(output), cut_error(f"The sandbox gave up: {error}"))
-    return Outcome(str(output))
+        return CodeOutcome(str(output), cut_error(f"The sandbox gave up: {error}"))
+    return CodeOutcome(str(output))
 
 
 def _printing_last_value(code: str) -> str:

@@ -13,7 +13,7 @@ import psutil
 
 from graph.tools.files.sizes import MB
 from graph.tools.python.outputs import entries_under
-from graph.tools.python.sandbox import Limits, Outcome, Output, Sandbox
+from graph.tools.python.sandbox import CodeOutcome, Output, Sandbox, SandboxLimits
 from graph.tools.tables.fonts import find_cjk_font
 
 MAX_ENTRIES = 20_000
@@ -42,7 +42,7 @@ _SETTINGS = {
 }
 
 
-def launch_command(folder: Path, limits: Limits) -> list[str]:
+def launch_command(folder: Path, limits: SandboxLimits) -> list[str]:
     """The process may write to `folder` and to its parent, which is its home and its temporary folder."""
     caps = (math.ceil(limits.seconds), limits.memory_mb * MB, limits.written_mb * MB)
     launcher = Path(__file__).with_name("launcher.py")
@@ -54,7 +54,7 @@ def launch_environment(folder: Path) -> dict[str, str]:
     return _SETTINGS | inherited | dict.fromkeys(("HOME", "MPLCONFIGDIR", "TMPDIR"), str(folder.parent))
 
 
-async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
+async def _run(code: str, folder: Path, limits: SandboxLimits) -> CodeOutcome:
     await asyncio.to_thread(_write_settings, folder.parent)
     process = await asyncio.create_subprocess_exec(
         *launch_command(folder, limits),
@@ -82,7 +82,7 @@ async def _run(code: str, folder: Path, limits: Limits) -> Outcome:
         with suppress(ProcessLookupError):
             process.kill()
         await ending
-    return Outcome(str(output), excess or str(error) or _describe_exit(process.returncode or 0))
+    return CodeOutcome(str(output), excess or str(error) or _describe_exit(process.returncode or 0))
 
 
 def _write_settings(home: Path) -> None:
@@ -97,7 +97,7 @@ async def _collect(stream: asyncio.StreamReader | None, output: Output) -> None:
         output.write_bytes(data)
 
 
-def _disk_excess(pid: int, home: Path, limits: Limits) -> str | None:
+def _disk_excess(pid: int, home: Path, limits: SandboxLimits) -> str | None:
     """The kernel limits the size of each file, but not their number or their sum."""
     size = 0
     try:
@@ -123,4 +123,4 @@ def _describe_exit(status: int) -> str | None:
     return f"The code exited with status {status}." if status else None
 
 
-SANDBOX = Sandbox("CPython with pandas, confined by Landlock and seccomp", _ABILITIES, _run, Limits())
+SANDBOX = Sandbox("CPython with pandas, confined by Landlock and seccomp", _ABILITIES, _run, SandboxLimits())

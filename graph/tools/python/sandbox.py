@@ -10,7 +10,7 @@ MAX_OUTPUT_CHARS = 20_000
 
 
 @dataclass(frozen=True)
-class Limits:
+class SandboxLimits:
     seconds: float = 30
     memory_mb: int = 2048
     input_mb: int = 500
@@ -21,11 +21,11 @@ class Limits:
         return f"The code was stopped at the limit of {self.seconds:g} seconds."
 
 
-FALLBACK_LIMITS = Limits(memory_mb=256, input_mb=64, written_mb=64)
+FALLBACK_LIMITS = SandboxLimits(memory_mb=256, input_mb=64, written_mb=64)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CodeOutcome:
     output: str
     error: str | None = None
 
@@ -35,9 +35,9 @@ class Sandbox:
     name: str
     abilities: str
     """What the model is told about the Python that it has."""
-    run: Callable[[str, Path, Limits], Awaitable[Outcome]]
+    run: Callable[[str, Path, SandboxLimits], Awaitable[CodeOutcome]]
     """Run code in a folder, and leave there what it writes. The folder's parent is for this run alone."""
-    limits: Limits
+    limits: SandboxLimits
     fallback_reason: str | None = None
     """Why this one is in force instead of the native sandbox."""
 

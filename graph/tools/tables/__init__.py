@@ -9,6 +9,6 @@ if TYPE_CHECKING:
 
 def table_tools(environment: "Environment") -> "list[Tool]":
     # Worker processes import this package too, and must not pay for the Postgres driver.
-    from graph.tools.tables.tools import TableTools
+    from graph.tools.tables.analysis_tools import TableTools
 
     return TableTools(environment.cache_dir).all()

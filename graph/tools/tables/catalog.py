@@ -11,8 +11,8 @@ from graph.text import shorten
 from graph.thread.files import MAX_FILE_BYTES, StoredFile
 from graph.tools.files.cache import cached_path, erase_deleted, file_folder
 from graph.tools.results.table import markdown_row
-from graph.tools.tables import calls
-from graph.tools.tables.manifest import Manifest, ParsedTable
+from graph.tools.tables import worker_calls
+from graph.tools.tables.file_manifest import Manifest, ParsedTable
 from graph.tools.tables.names import claim, identifier, snake_case
 from graph.tools.tables.scratch import sweep_scratch
 from graph.tools.tool import ToolContext
@@ -139,9 +139,9 @@ async def _read(
             caps = Caps(heavy=file.size > _LIGHT_BYTES or suffix in (".zip", ".gz", ".tgz"))
             what = f"Reading {file.name}"
             if columns:
-                await run_isolated(calls.read_saved, source, columns, cache_dir, what=what, caps=caps)
+                await run_isolated(worker_calls.read_saved, source, columns, cache_dir, what=what, caps=caps)
             else:
-                await run_isolated(calls.read, source, file.name, cache_dir, what=what, caps=caps)
+                await run_isolated(worker_calls.read, source, file.name, cache_dir, what=what, caps=caps)
             return Manifest.load(folder) or Manifest(problem=f"{file.name} was deleted from the thread.")
         except ToolError as error:
             sweep_scratch(cache_dir)

@@ -30,7 +30,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 
 @dataclass(frozen=True)
-class Session:
+class QuerySession:
     connection: duckdb.DuckDBPyConnection
     scratch: Scratch
 
@@ -39,20 +39,20 @@ class Session:
         return str(error).replace(f"{self.scratch.path}/", "")[:1_500]
 
 
-_engines: dict[Path, Session] = {}
+_engines: dict[Path, QuerySession] = {}
 
 
 @contextmanager
-def open_session(cache_dir: Path) -> Iterator[Session]:
+def open_session(cache_dir: Path) -> Iterator[QuerySession]:
     engine = _engine(cache_dir)
     try:
         with engine.connection.cursor() as connection:
-            yield Session(connection, engine.scratch)
+            yield QuerySession(connection, engine.scratch)
     finally:
         engine.scratch.clear()
 
 
-def _engine(cache_dir: Path) -> Session:
+def _engine(cache_dir: Path) -> QuerySession:
     if (engine := _engines.get(cache_dir)) and _is_sound(engine):
         return engine
     while _engines:
@@ -67,11 +67,11 @@ def _engine(cache_dir: Path) -> Session:
         "SET GLOBAL python_enable_replacements = false; SET enable_external_access = false;"
         "SET lock_configuration = true"
     )
-    _engines[cache_dir] = Session(connection, scratch)
+    _engines[cache_dir] = QuerySession(connection, scratch)
     return _engines[cache_dir]
 
 
-def _is_sound(engine: Session) -> bool:
+def _is_sound(engine: QuerySession) -> bool:
     try:
         # After an internal error DuckDB refuses everything until it is started again.
         engine.connection.execute("SELECT 1")

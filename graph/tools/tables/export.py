@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 
 from graph.errors import ToolError
-from graph.tools.tables.formats import excel_format, shown_width
+from graph.tools.tables.column_formats import excel_format, shown_width
 from graph.tools.tables.job import Made, Query
 from graph.tools.tables.names import claim
 from graph.tools.tables.query import NUMBER_TYPES, TIME_TYPES, as_text_except, open_query

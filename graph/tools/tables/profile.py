@@ -8,8 +8,8 @@ import duckdb
 from graph.text import shorten
 from graph.tools.results.table import cell_text
 from graph.tools.results.values import MAX_VALUES, value_counts
-from graph.tools.tables.engine import Session, open_session
-from graph.tools.tables.manifest import Manifest, ParsedTable, Remarks
+from graph.tools.tables.engine import QuerySession, open_session
+from graph.tools.tables.file_manifest import Manifest, ParsedTable, Remarks
 from graph.tools.tables.names import identifier, literal, snake_case
 from graph.tools.tables.query import csv_file, first_rows, parquet
 
@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 3
 _KEY = re.compile(r"(^|_)(id|key|code|no|number|sku)$")
 
 
-def keep_table(written: Path, stored: Path, session: Session) -> ParsedTable:
+def keep_table(written: Path, stored: Path, session: QuerySession) -> ParsedTable:
     """Describe a Parquet file in the session's folder, and move it to where it is kept."""
     table = session.connection.sql(f"FROM {parquet(written)}")
     columns = dict(zip(table.columns, map(str, table.types), strict=True))

@@ -9,7 +9,7 @@ import duckdb
 
 from graph.errors import ToolError
 from graph.tools.results.table import MAX_CELL_CHARACTERS, MAX_ROWS, result_table
-from graph.tools.tables.engine import Session, open_session
+from graph.tools.tables.engine import QuerySession, open_session
 from graph.tools.tables.job import Query
 from graph.tools.tables.names import identifier, literal
 
@@ -82,7 +82,7 @@ def as_text_except(relation: duckdb.DuckDBPyRelation, kept: Collection[str]) -> 
     return relation.project(", ".join(columns))
 
 
-def _checked(sql: str, session: Session) -> str:
+def _checked(sql: str, session: QuerySession) -> str:
     """The one query in `sql`, without its semicolon."""
     if len(session.connection.extract_statements(sql)) != 1:
         raise ToolError("Send exactly one query at a time.")

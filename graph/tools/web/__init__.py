@@ -6,7 +6,7 @@ from graph.config.schema import Config
 from graph.config.sources import is_internal
 from graph.errors import ToolError
 from graph.text.framing import material, render
-from graph.text.links import canonical
+from graph.text.urls import canonical
 from graph.tools.tool import Tool, ToolContext
 from graph.tools.web.fetching import Download, download
 from graph.tools.web.hosts import HostRule

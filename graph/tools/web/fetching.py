@@ -11,7 +11,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from graph.errors import ToolError
-from graph.text.links import canonical
+from graph.text.urls import canonical
 from graph.tools.web.hosts import HostRule, is_public
 
 MAX_MB = 50

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from graph.tools.documents.formats import parse
-from graph.tools.documents.search import search
+from graph.tools.documents.page_search import search
 
 _LINK_TARGET = re.compile(r"(?<=\]\()[^\s)]+")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.accounts.oauth import leads_inside
+from bot.accounts.oauth_client import leads_inside
 
 PUBLIC, PRIVATE = "93.184.216.34", "10.1.2.3"
 

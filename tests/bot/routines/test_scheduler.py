@@ -1,7 +1,7 @@
 import asyncio
 
 from bot.database.pool import open_pool
-from bot.routines.store import forget_routines
+from bot.routines.routine_store import forget_routines
 from bot.runs.forgetting import forget
 from tests.support.model import delegate, status, use
 from tests.support.routines import SetClock, add_routine, at_rest, root, roots

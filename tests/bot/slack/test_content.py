@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.slack.content import files_in, message_text
 from bot.slack.markup import mentioned_users, readable
+from bot.slack.message_content import files_in, message_text
 from tests.support.shared import DATA, needs_shared_data
 
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from bot.slack.client import open_slack
-from bot.slack.downloads import Unreadable, download
+from bot.slack.downloads import NotDownloaded, download
 from tests.support.waiting import eventually
 
 CONTENT = os.urandom(1_500_000)
@@ -54,7 +54,7 @@ async def test_a_signed_link_is_followed_as_it_is_and_without_the_token(client, 
 
 async def test_a_redirect_to_anywhere_else_is_not_followed(client, proxy, files):
     proxy.redirect = "http://slack-files.com.elsewhere.test/file"
-    with pytest.raises(Unreadable):
+    with pytest.raises(NotDownloaded):
         await download(client, shared("moved"), files, "U1")
     assert len(proxy.requests) == 1
 

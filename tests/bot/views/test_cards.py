@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.notices import Progress, StepRecord
-from bot.notices.approval import Approval, Policy, Proposal
+from bot.notices.cards import Approval, Policy, Proposal
 from bot.playground.slack import content
 from bot.playground.slack.block_kit import accept_message_blocks, accept_view
 from bot.views import approval_modals, long_text

@@ -8,7 +8,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.func import entrypoint
 
 from graph.models.chat import send_directly
-from graph.models.drafts import DraftListener
+from graph.models.draft_listener import DraftListener
 from graph.models.prompt import Prompt
 from graph.text.framing import quote
 

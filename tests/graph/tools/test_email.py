@@ -20,7 +20,7 @@ from graph.environment import Environment, OAuthClient
 from graph.errors import InvalidArguments, OutcomeUnknown, PreviewOutdated, SetupError, ToolError
 from graph.thread.files import erase_files
 from graph.tools.email import check_smtp, email_tools
-from graph.tools.email.draft import Draft
+from graph.tools.email.draft import EmailDraft
 from graph.turn import Asker
 from tests.support.desk import recording_desk
 from tests.support.smtp import smtp_server
@@ -107,7 +107,7 @@ async def test_what_is_sent_is_what_the_arguments_show(mailbox):
 @given(st.lists(st.sampled_from(["a", " ", "价", "é", "=?utf-8?q?=0ABcc:_x?=", '"', "x" * 40]), max_size=20))
 def test_any_subject_arrives_as_written(pieces):
     subject = "".join(pieces).strip()
-    rendered = Draft({"team@example.com": ""}, subject, "", []).render("", "tower@example.com", [])
+    rendered = EmailDraft({"team@example.com": ""}, subject, "", []).render("", "tower@example.com", [])
     message = message_from_bytes(rendered, policy=policy.default)
     assert (message["Subject"].strip(), message["Bcc"]) == (subject, None)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from graph.text import shorten
-from graph.tools.tables.manifest import Remarks
+from graph.tools.tables.file_manifest import Remarks
 
 MAX_COLUMNS = 2_000
 YEAR = re.compile("(19|20)[0-9]{2}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from graph.tools.tables.engine import Session
+from graph.tools.tables.engine import QuerySession
 from graph.tools.tables.names import column_names, identifier, literal
 from graph.tools.tables.query import csv_file
 from graph.tools.tables.reading.cells import Grid, Row, check_width
@@ -22,7 +22,7 @@ _PATIENCE = 8
 _DUCKDB_LINE_BYTES = 2_000_000
 
 
-def convert_grid(grid: Grid, session: Session) -> Path:
+def convert_grid(grid: Grid, session: QuerySession) -> Path:
     width, staged = len(grid.header), session.scratch.path / "staged.csv"
     with staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
@@ -39,7 +39,7 @@ def csv_source(path: Path, delimiter: str, width: int, line_bytes: int = _DUCKDB
     return csv_file(path, {f"c{index}": "VARCHAR" for index in range(width)}, delimiter, limits)
 
 
-def convert(source: str, grid: Grid, sample: list[Row], session: Session) -> Path:
+def convert(source: str, grid: Grid, sample: list[Row], session: QuerySession) -> Path:
     """Write `source` as typed Parquet, and add what was done to the grid's remarks."""
     check_width(len(grid.header))
     columns = [
@@ -57,7 +57,7 @@ def convert(source: str, grid: Grid, sample: list[Row], session: Session) -> Pat
     return target
 
 
-def _write(source: str, columns: list[Column], session: Session, target: Path) -> bool:
+def _write(source: str, columns: list[Column], session: QuerySession, target: Path) -> bool:
     selected = []
     for column in columns:
         value, is_misfit = column.sql()
@@ -77,7 +77,7 @@ def _write(source: str, columns: list[Column], session: Session, target: Path) -
     return True
 
 
-def _learn_from_misfits(source: str, columns: list[Column], session: Session, *, give_up: bool) -> None:
+def _learn_from_misfits(source: str, columns: list[Column], session: QuerySession, *, give_up: bool) -> None:
     misfits = [f"if({column.sql()[1]}, {column.source}, NULL) AS {column.source}" for column in columns]
     extremes = [f"list_concat(min({column.source}, 50), max({column.source}, 50))" for column in columns]
     [found] = session.connection.execute(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from graph.tools.tables.engine import Session
+from graph.tools.tables.engine import QuerySession
 from graph.tools.tables.names import literal
 from graph.tools.tables.query import NUMBER_TYPES, parquet
 from graph.tools.tables.reading.cells import Grid, Row, cell_at, filled
@@ -19,7 +19,7 @@ LARGE_BYTES = 1024 * 1024
 _TAIL_ROWS = 40
 
 
-def convert_large(text: str, session: Session) -> tuple[Path, Grid] | None:
+def convert_large(text: str, session: QuerySession) -> tuple[Path, Grid] | None:
     """None if the file is small, or a row away from its ends needs a closer look."""
     if len(text) <= LARGE_BYTES:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from graph.tools.tables.manifest import Remarks
+from graph.tools.tables.file_manifest import Remarks
 from graph.tools.tables.reading.cells import Grid, Row, cell_at, check_width, filled, quoted
 from graph.tools.tables.reading.header import column_kinds, find_header, heads_values
 from graph.tools.tables.reading.totals import find_totals, has_total_label

@@ -1,6 +1,6 @@
 import json
 
-from bot.playground.page.blocks import Blocks
+from bot.playground.page.block_trees import Blocks
 from bot.playground.page.text import Text
 from bot.playground.slack import SlackStandIn
 from bot.playground.slack.block_kit import accept_message_blocks

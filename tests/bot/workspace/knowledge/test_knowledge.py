@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.runtime.background import in_background
-from bot.workspace.knowledge.files import check_source
 from bot.workspace.knowledge.index import KnowledgeIndex
 from bot.workspace.knowledge.passages import PASSAGE_BYTES, passages_of
+from bot.workspace.knowledge.source_files import check_source
 from graph.config.loading import load_config, parse_config
 from graph.config.sources import knowledge_for
 from graph.errors import SetupError

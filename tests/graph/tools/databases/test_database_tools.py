@@ -13,7 +13,7 @@ from graph.text.secrets import redact
 from graph.thread.files import ThreadFiles
 from graph.tools.databases import check_database, database_tools
 from graph.tools.databases.postgresql import Postgresql
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.tables import table_tools
 from graph.tools.tool import ToolContext
 from tests.support.desk import recording_desk

@@ -13,7 +13,7 @@ from graph.environment import Environment
 from graph.errors import InvalidArguments, SetupError, ToolError
 from graph.tools.databases import database_tools
 from graph.tools.databases.connecting import database_at
-from graph.tools.databases.rows import Rows
+from graph.tools.databases.result_rows import Rows
 from graph.tools.databases.sqlite import Sqlite
 from graph.tools.tables import table_tools
 from tests.support.desk import recording_desk

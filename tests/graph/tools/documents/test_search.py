@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graph.tools.documents.document import PAGE_CHARS, Document, paginate
-from graph.tools.documents.search import search
+from graph.tools.documents.page_search import search
 
 PAGES = [
     "The notice\nperiod is the customer’s to choose.",

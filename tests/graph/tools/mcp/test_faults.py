@@ -11,7 +11,7 @@ from bot.setup import doctor
 from graph.config.schema import Config, McpConfig
 from graph.environment import Environment
 from graph.errors import OutcomeUnknown, SetupError, ToolError
-from graph.tools.mcp import McpServers, server
+from graph.tools.mcp import McpServers, shared_server
 from graph.tools.toolbox import open_toolbox
 from tests.support.model import delegate
 from tests.support.waiting import eventually
@@ -152,7 +152,7 @@ async def test_the_list_is_read_again_only_when_it_has_changed_or_is_stale_and_w
         assert await offers(1)
         assert remote.methods.count("tools/list") == 1
 
-        monkeypatch.setattr(server, "FRESH_SECONDS", 0)
+        monkeypatch.setattr(shared_server, "FRESH_SECONDS", 0)
         remote.events.put_nowait("notifications/tools/list_changed")
         await eventually(lambda: offers(2))
         remote.tools.append(FIND | {"name": "third"})

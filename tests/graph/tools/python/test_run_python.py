@@ -18,14 +18,14 @@ from hypothesis import strategies as st
 from graph.environment import Environment
 from graph.errors import ToolError
 from graph.tools.files.cache import erase_cached
-from graph.tools.python import native, python_tools, sandbox_in_force, selection
+from graph.tools.python import native, python_tools, sandbox_choice, sandbox_in_force
 from graph.tools.python.sandbox import MAX_OUTPUT_CHARS, Output
 from tests.support.desk import recording_desk
 from tests.support.waiting import eventually
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the native sandbox needs Linux")
 NATIVE = pytest.param(native.SANDBOX, id="native", marks=on_linux)
-FALLBACK = pytest.param(selection.FALLBACK, id="fallback")
+FALLBACK = pytest.param(sandbox_choice.FALLBACK, id="fallback")
 native_only = pytest.mark.parametrize("sandbox", [NATIVE])
 
 

@@ -8,7 +8,7 @@ from graph.environment import Environment
 from graph.thread.files import ThreadFiles
 from graph.tools.files.cache import erase_cached
 from graph.tools.tables import table_tools
-from graph.tools.tables.reading.files import read_file
+from graph.tools.tables.reading.file_reader import read_file
 from graph.tools.tool import Tool
 from tests.support.desk import recording_desk
 

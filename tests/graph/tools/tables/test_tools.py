@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 from graph.errors import InvalidArguments, ToolError
 from graph.thread.files import erase_files
 from graph.tools.files.cache import cached_threads, erase_cached
-from graph.tools.tables.tools import TableTools
+from graph.tools.tables.analysis_tools import TableTools
 from graph.tools.workers.isolation import Caps, run_isolated, stop_idle_workers
 from tests.support.shared import DATA, needs_shared_data
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from graph.config.loading import parse_config
 from graph.errors import SetupError, ToolError
-from graph.text.links import addresses_in, addresses_typed, canonical
+from graph.text.urls import addresses_in, addresses_typed, canonical
 from graph.tools.web.hosts import HostRule, is_public
 
 PAGE = "https://example.com/a_(b)?c=1&d=2"

@@ -22,9 +22,9 @@ from pydantic import ValidationError
 from graph.text import shorten
 from graph.text.secrets import concealing, redact
 from graph.tools.files.sizes import MB
-from graph.tools.mcp.endpoint import Endpoint
 from graph.tools.mcp.listing import Listing, sift
 from graph.tools.mcp.results import as_one_text
+from graph.tools.mcp.server_address import ServerAddress
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ current_request: ContextVar[Request | None] = ContextVar("mcp_request", default=
 
 @dataclass
 class Connection:
-    endpoint: Endpoint
+    endpoint: ServerAddress
     on_list_changed: Callable[[], None]
     client: Client = field(init=False)
     last_status: int = 0
@@ -148,7 +148,10 @@ class Connection:
 
 @asynccontextmanager
 async def connect(
-    endpoint: Endpoint, *, auth: httpx2.Auth | None = None, on_list_changed: Callable[[], None] = lambda: None
+    endpoint: ServerAddress,
+    *,
+    auth: httpx2.Auth | None = None,
+    on_list_changed: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[Connection]:
     config, connection = endpoint.config, Connection(endpoint, on_list_changed)
     async with AsyncExitStack() as stack:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from bot.notices.approval import Approval, Standing
+from bot.notices.cards import Approval, Standing
 from bot.views.blocks import Block, Button, actions, button, escape, mention, numbers, section, when
 from graph.text import shorten
 

@@ -3,7 +3,7 @@
 from bot.approvals import store as approvals
 from bot.database.rows import fetch_all
 from bot.notices.receipt import Receipt, StepWithResult
-from bot.receipts.totals import usage_by
+from bot.receipts.usage_totals import usage_by
 from bot.runs.run import Run
 from graph.thread.postgres import Connection
 

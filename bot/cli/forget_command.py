@@ -15,8 +15,8 @@ def forget(
     import asyncio
 
     from bot.database.stored_data import stored_data
-    from bot.receipts.links import parse_target
-    from bot.routines.store import forget_routines
+    from bot.receipts.permalinks import parse_target
+    from bot.routines.routine_store import forget_routines
     from bot.runs import forgetting
     from bot.runtime.settings import load_settings
 

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from graph.errors import InvalidArguments, ToolError
 from graph.text import storable
 from graph.thread.files import MAX_FILE_BYTES
-from graph.tools.tables import calls
+from graph.tools.tables import worker_calls
 from graph.tools.tables.catalog import Catalog, open_catalog
 from graph.tools.tables.job import Made, Query
 from graph.tools.tables.names import claim, snake_case
@@ -85,7 +85,7 @@ class TableTools:
     async def _run_sql(self, arguments: Arguments, desk: ToolContext) -> str:
         async with self._catalog(desk) as catalog:
             query = self._query(arguments, catalog)
-            result = await run_isolated(calls.select, query, what="The query", caps=self._query_caps)
+            result = await run_isolated(worker_calls.select, query, what="The query", caps=self._query_caps)
             await _record(query, result, catalog, desk)
             return "\n\n".join([result, *catalog.news])
 
@@ -95,7 +95,7 @@ class TableTools:
             query = self._query(arguments, catalog)
             async with self._new_file("chart.png") as path:
                 made = await run_isolated(
-                    calls.draw, query, kind, title, path, what="The chart", caps=Caps(seconds=60)
+                    worker_calls.draw, query, kind, title, path, what="The chart", caps=Caps(seconds=60)
                 )
                 result = await _share(made, path, f"{snake_case(title)[:60] or 'chart'}.png", desk)
             await _record(query, result, catalog, desk)
@@ -117,7 +117,7 @@ class TableTools:
             queries = {claim(storable(sheet["name"]), taken): self._query(sheet, catalog) for sheet in sheets}
             async with self._new_file(f"export{suffix}") as path:
                 made = await run_isolated(
-                    calls.export, queries, formats, path, MAX_FILE_BYTES, what="The export"
+                    worker_calls.export, queries, formats, path, MAX_FILE_BYTES, what="The export"
                 )
                 result = await _share(made, path, name, desk)
             for query in queries.values():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.intake.commands import is_stop
-from bot.slack import content, markup
+from bot.slack import markup, message_content
 from bot.slack.client import Identity
 from bot.slack.directory import SYSTEM_USERS
 from bot.slack.thread_ids import ThreadKey, is_direct
@@ -27,7 +27,7 @@ _FILE_FIELDS = (
 
 
 @dataclass(frozen=True)
-class Message:
+class IncomingMessage:
     thread: ThreadKey
     ts: str
     author: str
@@ -50,7 +50,7 @@ class Message:
     """For an edit that was seen happening, whether the message mentioned us before it."""
 
 
-def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Message | None:
+def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> IncomingMessage | None:
     """None for what the bot itself wrote, and for Slack's commentary."""
     our_id = identity.user_id
     bot_id = raw.get("bot_id") or (raw["user"] if raw.get("user") in SYSTEM_USERS else None)
@@ -64,7 +64,7 @@ def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Mess
     )
     mentioned = set(markup.mentioned_users(own_words))
     bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or author
-    return Message(
+    return IncomingMessage(
         thread=ThreadKey(identity.workspace, channel, raw.get("thread_ts") or raw["ts"]),
         ts=raw["ts"],
         author=author,
@@ -73,7 +73,7 @@ def parse_message(raw: dict[str, Any], channel: str, identity: Identity) -> Mess
         text=text + _viewed(raw, identity),
         files=[
             storable_json({name: file[name] for name in _FILE_FIELDS if name in file})
-            for file in content.files_in(raw)
+            for file in message_content.files_in(raw)
             if file.get("id")
         ],
         edited_ts=(raw.get("edited") or {}).get("ts", ""),
@@ -98,7 +98,7 @@ def _viewed(raw: dict[str, Any], identity: Identity) -> str:
 
 def _text_of(raw: dict[str, Any], identity: Identity) -> str:
     """A phone may write a mention of us with the bot's id in place of its user's."""
-    text = storable(content.message_text(raw))
+    text = storable(message_content.message_text(raw))
     return re.sub(rf"<@{re.escape(identity.bot_id)}(?=[|>])", f"<@{identity.user_id}", text)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncApp
 
 from bot.intake.inbox import Inbox
-from bot.intake.messages import parse_message
+from bot.intake.incoming import parse_message
 
 
 def listen_to_events(app: AsyncApp, inbox: Inbox) -> None:

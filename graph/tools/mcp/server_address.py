@@ -11,7 +11,7 @@ from graph.text.secrets import conceal
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ServerAddress:
     name: str
     config: McpConfig
     headers: dict[str, str] = field(repr=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bot.approvals.refusals import Refused
-from bot.routines.management import Draft, Routines
+from bot.routines.management import RoutineDraft, Routines
+from bot.routines.routine_store import describe, schedule_of
 from bot.routines.schedule import Schedule
-from bot.routines.store import describe, schedule_of
 from bot.runs.run import open_runs
 from bot.slack.client import SlackError
 from bot.slack.thread_ids import ThreadKey, is_direct
@@ -121,14 +121,14 @@ def _may_change(turn: Turn) -> bool:
     return turn.asker.is_full_member and turn.is_attended
 
 
-def _draft(arguments: Arguments, files: ThreadFiles, owner: str, usual_zone: str) -> Draft:
+def _draft(arguments: Arguments, files: ThreadFiles, owner: str, usual_zone: str) -> RoutineDraft:
     if not (request := arguments["request"].strip()):
         raise ToolError("A routine needs a request.")
     schedule = Schedule(
         " ".join(arguments["cron"].split()), arguments.get("time_zone", "").strip() or usual_zone
     )
     # Some models fill every optional number with 0.
-    return Draft(
+    return RoutineDraft(
         ThreadKey.parse(files.thread_id), owner, request, schedule, arguments.get("replaces") or None
     )
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC
 from decimal import Decimal
 
-from bot.notices.approval import Approval
+from bot.notices.cards import Approval
 from bot.notices.receipt import Receipt, Usage
 from bot.views.blocks import Block, context, labelled, mention, plain, reveal_hidden, section
 from bot.views.card_parts import argument_fields, label
 from bot.views.progress import duration, in_tree_order
 from graph.text import shorten
-from graph.text.columns import in_columns
+from graph.text.text_table import in_columns
 
 _TEXT_CHARS = 2000
 _MOST_IN_HOME = 5

@@ -21,16 +21,16 @@ def list_routines() -> None:
 
     from bot.database.stored_data import stored_data
     from bot.notices.routine import Routine
-    from bot.routines import store
+    from bot.routines import routine_store
     from bot.runtime.settings import load_settings
     from bot.views.blocks import reveal_hidden
 
     async def load() -> list[Routine]:
         async with stored_data(load_settings()) as pool, pool.connection() as conn:
-            return await store.where(conn, "true")
+            return await routine_store.where(conn, "true")
 
     found = asyncio.run(load())
-    typer.echo(reveal_hidden("\n".join(map(store.describe, found))) or "There are no routines.")
+    typer.echo(reveal_hidden("\n".join(map(routine_store.describe, found))) or "There are no routines.")
 
 
 @routines.command()
@@ -39,12 +39,12 @@ def remove(routine: Annotated[int, typer.Argument(help="Its number, as the list 
     import asyncio
 
     from bot.database.stored_data import stored_data
-    from bot.routines import store
+    from bot.routines import routine_store
     from bot.runtime.settings import load_settings
 
     async def delete() -> int:
         async with stored_data(load_settings()) as pool:
-            return await store.remove(pool, "id = %s", routine)
+            return await routine_store.remove(pool, "id = %s", routine)
 
     if not asyncio.run(delete()):
         raise SetupError(f"There is no routine {routine}. `threadtower routines` lists them.")

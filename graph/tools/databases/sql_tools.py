@@ -14,7 +14,7 @@ from graph.tools.databases.database import Database
 from graph.tools.databases.definitions import is_verified, read_definitions, verified_queries
 from graph.tools.databases.discovery import Discovery
 from graph.tools.databases.postgresql import Impact, Postgresql
-from graph.tools.databases.rows import MAX_SAVED_ROWS, Rows
+from graph.tools.databases.result_rows import MAX_SAVED_ROWS, Rows
 from graph.tools.databases.saving import free_table_name, save_rows
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments, Preview

@@ -9,8 +9,8 @@ from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.intake.events import listen_to_events
 from bot.intake.inbox import Inbox
+from bot.intake.listeners import listen_to_events
 from bot.slack.client import SlackClient
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from bot.slack.thread_ids import is_direct
 from bot.views.blocks import (
     Block,
     Button,
-    Message,
+    MessageBody,
     View,
     actions,
     button,
@@ -29,7 +29,7 @@ _TITLE_CHARS = 300
 _MOST_IN_HOME = 15
 
 
-def run_root(run: RoutineRun) -> Message:
+def run_root(run: RoutineRun) -> MessageBody:
     routine = run.routine
     facts = [f"Routine {routine.id}", escape(run.schedule)]
     if run.late_for:
@@ -41,7 +41,7 @@ def run_root(run: RoutineRun) -> Message:
     return {"text": notification(text), "blocks": [literal(f"🔁 {title}"), context(" · ".join(facts))]}
 
 
-def paused(notice: RoutinePaused | RoutineUnposted) -> Message:
+def paused(notice: RoutinePaused | RoutineUnposted) -> MessageBody:
     routine = notice.routine
     reason = escape(routine.pause_reason or "")
     blocks = [
@@ -55,7 +55,7 @@ def paused(notice: RoutinePaused | RoutineUnposted) -> Message:
     return {"text": notification(f"A routine is paused. {routine.pause_reason}"), "blocks": blocks}
 
 
-def settled(outcome: str, by: str) -> Message:
+def settled(outcome: str, by: str) -> MessageBody:
     """In place of the word of a pause, once someone has seen to it."""
     return {"text": outcome, "blocks": [section(f"{outcome} {mention(by)} saw to it.")]}
 

@@ -45,7 +45,7 @@ def case(
 async def _export(link: str, cases: Path) -> dict[str, Any]:
     """The case without its verdict. Its files are written to a folder beside the cases."""
     from bot.database.stored_data import stored_data
-    from bot.receipts.links import parse_target, run_at
+    from bot.receipts.permalinks import parse_target, run_at
     from bot.receipts.rated import earlier_messages, files_at_hand
     from bot.runtime.settings import load_settings
     from graph.thread.files import ThreadFiles

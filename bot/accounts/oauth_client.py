@@ -20,7 +20,7 @@ from mcp.client.oauth import (
 
 from bot.notices.account import AccountState
 from graph.errors import SetupError
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.web.hosts import is_public
 
 CALLBACK_PATH = "/oauth/{issuer_hash}/callback"
@@ -28,7 +28,7 @@ _CLIENT_NAME = "Threadtower"
 
 
 class OAuthServer:
-    def __init__(self, endpoint: Endpoint, store: OAuthStore, public_url: str) -> None:
+    def __init__(self, endpoint: ServerAddress, store: OAuthStore, public_url: str) -> None:
         self._endpoint = endpoint
         self._url = endpoint.config.url or ""
         self._redirect_uri = public_url + CALLBACK_PATH

@@ -6,7 +6,7 @@ from graph.tools.tables.job import Made, Query
 
 
 def read(source: Path, name: str, cache_dir: Path) -> None:
-    from graph.tools.tables.reading.files import read_file
+    from graph.tools.tables.reading.file_reader import read_file
 
     read_file(source, name, cache_dir).save(source.parent)
 

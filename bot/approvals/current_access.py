@@ -1,6 +1,6 @@
 """Whether `[access]` and a channel's membership still allow what they allowed when a card went up."""
 
-from bot.notices.approval import Policy
+from bot.notices.cards import Policy
 from bot.slack.access import serves_channel, why_not_served
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory, Person

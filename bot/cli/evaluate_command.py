@@ -46,7 +46,7 @@ def evaluate(
         raise SetupError('--first-step judges routes, and none of the cases has a "route".')
 
     from graph.evaluation.report import accuracy, report
-    from graph.evaluation.run import Options, run_cases
+    from graph.evaluation.suite import Options, run_cases
 
     options = Options(flat, first_step, max_tokens, concurrency)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

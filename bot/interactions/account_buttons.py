@@ -7,7 +7,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.accounts.connections import Connections
-from bot.views.accounts import accounts_section
+from bot.views.account_list import accounts_section
 from bot.views.blocks import Block, Button
 
 

@@ -14,15 +14,15 @@ from graph.text import storable
 from graph.tools.files.archives import unpack
 from graph.tools.files.decoding import decode
 from graph.tools.files.types import file_type, is_web_page
-from graph.tools.tables.engine import Session, open_session
-from graph.tools.tables.manifest import Manifest, ParsedTable
+from graph.tools.tables.engine import QuerySession, open_session
+from graph.tools.tables.file_manifest import Manifest, ParsedTable
 from graph.tools.tables.profile import keep_table
 from graph.tools.tables.reading.cells import Grid, Unreadable, check_width, plain
 from graph.tools.tables.reading.convert import convert_grid
 from graph.tools.tables.reading.delimited import is_evidently_delimited, read_delimited
+from graph.tools.tables.reading.json_records import read_json
 from graph.tools.tables.reading.large import convert_large
 from graph.tools.tables.reading.layout import lay_out
-from graph.tools.tables.reading.records import read_json
 from graph.tools.tables.reading.workbook import read_workbook
 
 MAX_TABLES = 200
@@ -60,7 +60,7 @@ def read_file(source: Path, name: str, cache_dir: Path) -> Manifest:
     return Manifest([replace(tables[0], part="")] if len(tables) == 1 else tables, warnings)
 
 
-def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Iterable[_Converted]:
+def _read(source: Path, name: str, session: QuerySession, warnings: list[str]) -> Iterable[_Converted]:
     kind, suffix = file_type(source), PurePosixPath(name).suffix.lower()
     if kind == "gz" or suffix in (".zip", ".tar"):
         return _read_archive(source, name, session, warnings)
@@ -97,7 +97,9 @@ def _read(source: Path, name: str, session: Session, warnings: list[str]) -> Ite
     return _converted([read_delimited(text)], session)
 
 
-def _read_archive(source: Path, name: str, session: Session, warnings: list[str]) -> Iterator[_Converted]:
+def _read_archive(
+    source: Path, name: str, session: QuerySession, warnings: list[str]
+) -> Iterator[_Converted]:
     members = [(PurePosixPath(member), content) for member, content in unpack(source.read_bytes(), name)]
     # Beside source code, JSON and text are settings rather than data.
     is_data = all(member.suffix.lower() in {*_TABLES, *_MAYBE_TABLES, ".md", ".pdf"} for member, _ in members)
@@ -116,7 +118,7 @@ def _read_archive(source: Path, name: str, session: Session, warnings: list[str]
         warnings += [f"{member}: {remark}" for remark in remarks]
 
 
-def _converted(sheets: Iterable[Grid], session: Session) -> Iterator[_Converted]:
+def _converted(sheets: Iterable[Grid], session: QuerySession) -> Iterator[_Converted]:
     grid = None
     for sheet in sheets:
         for grid in [sheet] if sheet.header else lay_out(sheet):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from bot.playground.page.inputs import field, select
+from bot.playground.page.input_trees import field, select
 from bot.playground.page.text import Node, Text, emoji
 from bot.playground.slack import Json
 

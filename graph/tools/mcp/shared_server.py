@@ -9,9 +9,9 @@ import mcp_types
 
 from graph.errors import ToolError
 from graph.tools.mcp.calls import Disconnected, call_tool
-from graph.tools.mcp.client import Connection, connect, describe
-from graph.tools.mcp.endpoint import Endpoint
+from graph.tools.mcp.connection import Connection, connect, describe
 from graph.tools.mcp.listing import FRESH_SECONDS, Listing
+from graph.tools.mcp.server_address import ServerAddress
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 
@@ -25,7 +25,7 @@ _LONGEST_PAUSE = 30.0
 
 
 class SharedServer:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: ServerAddress) -> None:
         self.name = endpoint.name
         self.problem: str | None = "it has not answered yet"
         self.listing = Listing()

@@ -10,9 +10,9 @@ from typing import Any
 
 from bot.database.rows import fetch_all
 from bot.delivery import posts
-from bot.delivery.attempt import Attempt
-from bot.delivery.failures import is_final, should_step_down
+from bot.delivery.attempt import SendAttempt
 from bot.delivery.outbox import DRAFT_KEYS, REWRITE_LANE, resend_session
+from bot.delivery.retries import is_final, should_step_down
 from bot.notices import AnswerPart, Draft, StrayStreamCheck
 from bot.slack.client import SlackError
 from bot.views import messages
@@ -22,7 +22,7 @@ _ALREADY_ENDED = ("message_not_in_streaming_state", "stopped_by_user", "message_
 _LONGEST_WAIT_SECONDS = 5
 
 
-async def show_draft(attempt: Attempt, draft: Draft) -> str | None:
+async def show_draft(attempt: SendAttempt, draft: Draft) -> str | None:
     row = attempt.row
     if draft.state == "writing":
         return await _grow(attempt, draft)
@@ -34,7 +34,7 @@ async def show_draft(attempt: Attempt, draft: Draft) -> str | None:
     return row.ts
 
 
-async def finish(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
+async def finish(attempt: SendAttempt, notice: AnswerPart | Draft) -> str | None:
     if attempt.row.lane == REWRITE_LANE:
         return await _rewrite(attempt, notice)
     if await _complete(attempt, notice):
@@ -44,7 +44,7 @@ async def finish(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
     return attempt.row.ts
 
 
-async def remove_strays(attempt: Attempt, check: StrayStreamCheck) -> None:
+async def remove_strays(attempt: SendAttempt, check: StrayStreamCheck) -> None:
     """An open stream carries no metadata, so a stray is known by the fact that no row has its ts."""
     own = await attempt.own_posts(check.since)
     streams = {post["ts"] for post in own if post.get("streaming_state") and not post.get("metadata")}
@@ -61,7 +61,7 @@ async def remove_strays(attempt: Attempt, check: StrayStreamCheck) -> None:
         await _remove(attempt, ts)
 
 
-async def _grow(attempt: Attempt, draft: Draft) -> str | None:
+async def _grow(attempt: SendAttempt, draft: Draft) -> str | None:
     row, client = attempt.row, attempt.client
     # An append has no offset, so one whose fate is unknown can be neither repeated nor followed.
     attempt.is_stream_broken |= bool(row.doubts)
@@ -91,7 +91,7 @@ async def _grow(attempt: Attempt, draft: Draft) -> str | None:
     return ts
 
 
-async def _complete(attempt: Attempt, notice: AnswerPart | Draft) -> bool:
+async def _complete(attempt: SendAttempt, notice: AnswerPart | Draft) -> bool:
     """End the stream with the rest of its text and the blocks below it, if that makes it whole."""
     row, text = attempt.row, notice.markdown
     first, *below = messages.render(notice, row.late_files)["blocks"]
@@ -106,7 +106,7 @@ async def _complete(attempt: Attempt, notice: AnswerPart | Draft) -> bool:
     return True
 
 
-async def _rewrite(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
+async def _rewrite(attempt: SendAttempt, notice: AnswerPart | Draft) -> str | None:
     """If the stream's message cannot be made final, another is posted, and the stream is a stray."""
     row = attempt.row
     try:
@@ -122,7 +122,7 @@ async def _rewrite(attempt: Attempt, notice: AnswerPart | Draft) -> str | None:
     return ts
 
 
-async def _stop(attempt: Attempt, ts: str, **ending: Any) -> None:
+async def _stop(attempt: SendAttempt, ts: str, **ending: Any) -> None:
     await attempt.confirm_claim()
     try:
         await attempt.client.chat_stopStream(channel=attempt.row.thread.channel, ts=ts, **ending)
@@ -132,7 +132,7 @@ async def _stop(attempt: Attempt, ts: str, **ending: Any) -> None:
                 await resend_session(conn, attempt.row.thread_id)
 
 
-async def _remove(attempt: Attempt, ts: str) -> None:
+async def _remove(attempt: SendAttempt, ts: str) -> None:
     with _ignoring(*_ALREADY_ENDED):
         await _stop(attempt, ts)  # Slack will not delete an open stream.
     with _ignoring("message_not_found"):

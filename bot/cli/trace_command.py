@@ -14,11 +14,11 @@ def trace(
     from textwrap import indent
 
     from bot.database.stored_data import stored_data
-    from bot.receipts.links import parse_target, runs_in
-    from bot.receipts.records import receipt_of
-    from bot.receipts.totals import names_of_askers
+    from bot.receipts.permalinks import parse_target, runs_in
+    from bot.receipts.run_record import receipt_of
+    from bot.receipts.usage_totals import names_of_askers
     from bot.runtime.settings import load_settings
-    from bot.views.receipt import receipt_fields
+    from bot.views.receipt_text import receipt_fields
     from graph.config.fingerprint import fingerprint
     from graph.config.loading import load_config
     from graph.errors import SetupError

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bot.cli.audit import TIME_HELP, parse_time
+from bot.cli.audit_command import TIME_HELP, parse_time
 
 
 def usage(
@@ -19,9 +19,9 @@ def usage(
     import json
 
     from bot.database.stored_data import stored_data
-    from bot.receipts.totals import names_of_askers, usage_by
+    from bot.receipts.usage_totals import names_of_askers, usage_by
     from bot.runtime.settings import load_settings
-    from bot.views.receipt import usage_table
+    from bot.views.receipt_text import usage_table
 
     start = parse_time("--since", since)
 

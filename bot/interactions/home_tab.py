@@ -15,15 +15,15 @@ from slack_bolt.async_app import AsyncApp
 from bot.approvals import store as approvals
 from bot.approvals.policy import is_approver, policy_for
 from bot.database.rows import fetch_all
-from bot.intake.messages import without_mention
-from bot.notices.approval import Approval
+from bot.intake.incoming import without_mention
+from bot.notices.cards import Approval
 from bot.runs.allowances import tokens_today
 from bot.slack import markup
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
 from bot.slack.thread_ids import ThreadKey
 from bot.views.blocks import Block, View
-from bot.views.home import OpenRun, Overview, home_view
+from bot.views.home import HomeContents, OpenRun, home_view
 from graph.config.schema import Config
 from graph.thread.postgres import Pool
 
@@ -119,7 +119,7 @@ class Home:
 
     async def _overview(
         self, user: str, viewer: Viewer, cards: list[Approval], runs: list[OpenRun]
-    ) -> Overview:
+    ) -> HomeContents:
         async with self.pool.connection() as conn:
             used, _ = await tokens_today(conn, user)
         allowance = self.config.limits.daily_tokens_per_person
@@ -129,10 +129,10 @@ class Home:
                 viewer.channels = await self.directory.channels_of(user)
                 viewer.channels_until = time.monotonic() + _CHANNELS_SECONDS
         except SlackError as error:
-            return Overview([], [], used, allowance, error=str(error))
+            return HomeContents([], [], used, allowance, error=str(error))
         waiting = [card for card in cards if card.channel in viewer.channels]
         mine = [run for run in runs if ThreadKey.parse(run.thread_id).channel in viewer.channels]
-        return Overview(waiting, mine, used, allowance)
+        return HomeContents(waiting, mine, used, allowance)
 
     async def _mine(self, user: str, cards: list[Approval]) -> list[Approval]:
         person = await self.directory.person(user)

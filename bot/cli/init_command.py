@@ -10,7 +10,7 @@ from graph.errors import SetupError
 def init() -> None:
     """Ask for the tokens and key, and write .env and tower.toml."""
     from bot.runtime.settings import new_secret_key
-    from bot.setup.files import write_config, write_env
+    from bot.setup.starter_files import write_config, write_env
 
     env, config = Path(".env"), Path("tower.toml")
     if os.path.lexists(env):
