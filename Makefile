@@ -5,7 +5,7 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 FETCH_UV := $(filter .tools/%,$(UV))
 BIN := $(or $(UV_PROJECT_ENVIRONMENT),.venv)/bin
 
-.PHONY: run test lint chaos bench install install-dev
+.PHONY: run test test-slow lint chaos bench install install-dev
 
 # The bot if a Slack token is set, otherwise the playground. Any other command: make run ARGS=doctor
 run: install
@@ -13,7 +13,10 @@ run: install
 
 # Three workers fill two cores, because the fault tests spend much of their time waiting.
 test: lint
-	"$(BIN)/pytest" -n 3 --dist worksteal $(ARGS)
+	"$(BIN)/pytest" -n 3 --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: install-dev
+	"$(BIN)/pytest" -n 2 --dist worksteal -m slow $(ARGS)
 
 lint: install-dev
 	"$(BIN)/ruff" check

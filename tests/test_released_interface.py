@@ -1,4 +1,4 @@
-"""A program written against the first release, as docs/python-interface.md lists it."""
+"""A program written against the first release, as docs/reference/python-interface.md lists it."""
 
 from langgraph.checkpoint.memory import InMemorySaver
 

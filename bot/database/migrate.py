@@ -96,7 +96,7 @@ async def refuse_taken_names(conn: Connection, migrations: list[Migration]) -> N
     if taken := ", ".join(sorted(needed & present)):
         raise SetupError(
             f"The database already has tables that Threadtower needs to create ({taken}), so nothing was "
-            "changed: give DATABASE_URL a database or a schema of its own, as docs/setup.md shows."
+            "changed: give DATABASE_URL a database or a schema of its own, as docs/running/setup.md shows."
         )
 
 

@@ -119,7 +119,7 @@ def test_a_model_server_named_in_the_config_is_enough_to_serve(environ):
 
 
 def test_every_variable_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "commands.md").read_text()
     documented = set(re.findall(r"^\| `([A-Z_]+)` \|", page, re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
 

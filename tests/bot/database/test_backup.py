@@ -1,4 +1,4 @@
-"""Runs the scripts of docs/backup.md as they stand."""
+"""Runs the scripts of docs/running/backup.md as they stand."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from bot.database.programs import installation
 from bot.queue.jobs import wake
 from graph.thread.files import ThreadFiles
 
-PAGE = Path(__file__).parents[3] / "docs" / "backup.md"
+PAGE = Path(__file__).parents[3] / "docs" / "running" / "backup.md"
 ARCHIVE, UNPACK, DUMP, RESTORE = re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)
 THREAD = "T0001:C0001:1700000000.000100"
 CONTENT = "价格,\0\n".encode() * 1000

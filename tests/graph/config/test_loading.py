@@ -95,7 +95,7 @@ def test_the_worked_examples_load(path, monkeypatch):
     assert load_config(path) != Config()
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "teams.md", "evaluation.md"])
+@pytest.mark.parametrize("page", ["reference/configuration.md", "extending/teams.md", "evaluation.md"])
 def test_the_snippets_in_the_docs_load(page, monkeypatch):
     monkeypatch.syspath_prepend(DOCS / "examples")
     snippets = re.findall(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
@@ -108,5 +108,5 @@ def test_the_reference_has_every_key():
     def keys(section):
         return {*section.model_fields, *(key for child in section.__subclasses__() for key in keys(child))}
 
-    words = set(re.findall(r"[`\[](\w+)", (DOCS / "configuration.md").read_text()))
+    words = set(re.findall(r"[`\[](\w+)", (DOCS / "reference" / "configuration.md").read_text()))
     assert not keys(Section) - words

@@ -120,7 +120,7 @@ def test_a_tool_that_cannot_be_loaded_names_the_cause(reference, cause):
 
 
 async def test_the_examples_in_the_manual_work(tmp_path, files):
-    manual = (Path(__file__).parents[3] / "docs" / "own-tools.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "extending" / "own-tools.md").read_text(encoding="utf-8")
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).write_text(code)
     await files.add("notes.txt", b"one\ntwo\n")
