@@ -2,6 +2,8 @@ import pytest
 
 from tests.chaos import run_chaos
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(400)
 async def test_a_short_chaos_run_loses_and_repeats_nothing(tmp_path):

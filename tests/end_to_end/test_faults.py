@@ -6,6 +6,7 @@ import signal
 from collections import Counter
 
 import aiohttp
+import pytest
 
 from bot.database.embedded import embedded_postgres
 from bot.database.pool import connect
@@ -13,6 +14,8 @@ from bot.runs.runner import MOST_ATTEMPTS
 from tests.support.model import delegate, use
 from tests.support.waiting import eventually
 from tests.support.world import mailer, open_world
+
+pytestmark = pytest.mark.slow
 
 QUICK_TAKEOVER = '[limits]\ntakeover_after = "2s"\nseries_gap = "0s"\n'
 JOB = ["main 0", "data_agent 0", "data_agent 1", "main 1", "doc_agent 0", "main 2"]

@@ -8,6 +8,8 @@ from tests.support.model import delegate, hang, together, use
 from tests.support.waiting import eventually
 from tests.support.world import ROOT, mailer, open_world
 
+pytestmark = pytest.mark.slow
+
 FIRST_RELEASE = "9100b3288f68572b2b55ab6e6d1d9d59a8982cc8"
 LIMITS = '[limits]\nseries_gap = "0s"\ntakeover_after = "2s"\n'
 NESTED = f"""{LIMITS}

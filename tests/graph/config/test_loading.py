@@ -95,7 +95,9 @@ def test_the_worked_examples_load(path, monkeypatch):
     assert load_config(path) != Config()
 
 
-@pytest.mark.parametrize("page", ["reference/configuration.md", "extending/teams.md", "evaluation.md"])
+@pytest.mark.parametrize(
+    "page", ["reference/configuration.md", "extending/teams.md", "running/evaluation.md"]
+)
 def test_the_snippets_in_the_docs_load(page, monkeypatch):
     monkeypatch.syspath_prepend(DOCS / "examples")
     snippets = re.findall(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
