@@ -1,4 +1,4 @@
-"""Each person's connections, and their word on where results may be shown. This is the graph's `Accounts`."""
+"""Each person's connections, and where they allow results to be shown. This is the graph's `Accounts`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from bot.slack.directory import Directory
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 120
+_RETRY_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Departures:
             rows = await fetch_all(conn, "SELECT split_part(key, '/', 1) || '/' AS prefix FROM oauth_values")
         if not (prefixes := {row["prefix"] for row in rows}):
             return
-        async for person in self.directory.everyone(patience=_PATIENCE_SECONDS):
+        async for person in self.directory.everyone(retry_for=_RETRY_SECONDS):
             if person.is_deactivated and (prefix := StoreKey.user_prefix(person.id)) in prefixes:
                 for server in self.connections.servers:
                     await self.connections.disconnect(person.id, server)

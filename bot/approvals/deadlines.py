@@ -1,4 +1,4 @@
-"""What the passing of time does to cards: reminders, expiry, and actions that were never heard of again."""
+"""Remind approvers, expire cards, and mark as unknown the actions that never recorded an outcome."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -17,7 +17,7 @@ from bot.approvals.privately import show_privately
 from bot.approvals.refusals import Erased, Refused, Repeated
 from bot.approvals.revisions import Previewer, revised_proposal, save_revision, under_policy
 from bot.database.threads import locked
-from bot.notices.cards import ALLOWANCE, Approval, Policy
+from bot.notices.cards import Approval, Policy
 from bot.slack.directory import Directory
 from graph.config.schema import Config
 from graph.errors import ToolError
@@ -56,7 +56,7 @@ class Decisions:
 
     async def vote(self, click: Click, answer: Callable[[Approval], Any] | None = None) -> None:
         """Approve, or with `answer`, answer a question. An answer that does not fit raises `ToolError`."""
-        async with self._hearing(click) as approval:
+        async with self._auditing_refusals(click) as approval:
             proposal, given = approval.proposal, None
             if (proposal.kind == "question") != (answer is not None):
                 raise Refused("That button does not belong to this card.")
@@ -88,7 +88,7 @@ class Decisions:
 
     async def check_vote(self, click: Click) -> Approval:
         """The card, if this person may answer it."""
-        async with self._hearing(click) as approval:
+        async with self._auditing_refusals(click) as approval:
             await self.deciders.require_vote(click.user, approval)
             return approval
 
@@ -105,12 +105,12 @@ class Decisions:
 
     async def check_say(self, click: Click, *, to_edit: bool = False) -> Approval:
         """The card, if this person may edit or reject it."""
-        async with self._hearing(click) as approval:
+        async with self._auditing_refusals(click) as approval:
             await self.deciders.require_a_say(click.user, approval, to_edit=to_edit)
             return approval
 
     async def reject(self, click: Click, reason: str | None) -> None:
-        async with self._hearing(click) as approval:
+        async with self._auditing_refusals(click) as approval:
             await self.deciders.require_a_say(click.user, approval)
             async with self._changing(click, approval) as (conn, approval):
                 await store.decide(
@@ -119,7 +119,7 @@ class Decisions:
 
     async def edit(self, click: Click, revise: Callable[[Approval], Arguments]) -> None:
         """Raises `ToolError` if the tool would not take the revised arguments."""
-        async with self._hearing(click) as approval:
+        async with self._auditing_refusals(click) as approval:
             try:
                 async with asyncio.timeout(_EDIT_SECONDS):
                     await self.deciders.require_a_say(click.user, approval, to_edit=True)
@@ -136,20 +136,19 @@ class Decisions:
                 await save_revision(conn, approval, revision)
 
     async def _obstacle_from_new_config(self, approval: Approval, policy: Policy) -> str | None:
-        proposal = approval.proposal
-        is_our_tool = proposal.kind == "action" and proposal.tool != ALLOWANCE
-        if is_our_tool and not self.toolbox.can_perform(approval.channel, proposal.path, proposal.tool):
+        proposal, channel = approval.proposal, approval.channel
+        if proposal.is_for_ledger and not self.toolbox.can_perform(channel, proposal.path, proposal.tool):
             return _TEAM_CHANGED
         if policy != approval.policy:
-            return await why_impossible(self.directory, policy, approval.requesters, approval.channel)
+            return await why_impossible(self.directory, policy, approval.requesters, channel)
         return None
 
     @asynccontextmanager
-    async def _hearing(self, click: Click) -> AsyncIterator[Approval]:
-        """Yields the live card, and enters any refusal in the audit trail."""
+    async def _auditing_refusals(self, click: Click) -> AsyncIterator[Approval]:
+        """Yields the card if it is still pending, and enters any refusal in the audit trail."""
         approval = await self.card(click.approval_id)
         try:
-            yield _live(approval, click)
+            yield _require_pending(approval, click)
         except (Erased, Repeated):
             raise
         except Refused as refusal:
@@ -160,10 +159,10 @@ class Decisions:
     @asynccontextmanager
     async def _changing(self, click: Click, seen: Approval) -> AsyncIterator[tuple[Connection, Approval]]:
         async with locked(self.pool, seen.thread_id) as conn:
-            yield conn, _live(await store.load(conn, click.approval_id), click)
+            yield conn, _require_pending(await store.load(conn, click.approval_id), click)
 
 
-def _live(approval: Approval | None, click: Click) -> Approval:
+def _require_pending(approval: Approval | None, click: Click) -> Approval:
     if approval is None:
         raise Erased
     if approval.state == "expired" or approval.is_overdue:

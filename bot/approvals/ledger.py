@@ -12,7 +12,7 @@ from bot.approvals import standing, store
 from bot.database.rows import fetch_one
 from bot.database.threads import Lease, locked
 from bot.notices.cards import Approval, Outcome
-from bot.runtime.background import cancel
+from bot.runtime.background import cancel, start_task
 from graph.errors import OutcomeUnknown, Postponed, PreviewOutdated, ToolError
 from graph.text import shorten, storable
 from graph.thread import history
@@ -37,15 +37,12 @@ class Ledger:
 
     async def perform(self, lease: Lease, approval: Approval, action: Action) -> None:
         # Stopping the run must not cut an action off halfway, or its outcome would be unknown.
-        task = asyncio.create_task(self._see_through(lease, approval, action))
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
-        await asyncio.shield(task)
+        await asyncio.shield(start_task(self._perform_once(lease, approval, action), self._under_way))
 
     async def finish(self, *, within: float) -> None:
         await cancel(self._under_way, after=within)
 
-    async def _see_through(self, lease: Lease, approval: Approval, action: Action) -> None:
+    async def _perform_once(self, lease: Lease, approval: Approval, action: Action) -> None:
         began = time.monotonic()
         async with lease.transaction() as conn:
             current = await store.load(conn, approval.id)

@@ -46,7 +46,7 @@ def _rule(config: Config, channel: str, proposal: Proposal) -> ApprovalRule:
 async def is_approver(
     members_of: Callable[[str], Awaitable[Set[str]]], policy: Policy, requesters: Set[str], person: Person
 ) -> bool:
-    """Raises `SlackError` if the answer hangs on a group that cannot be read."""
+    """Raises `SlackError` if the answer depends on a group that cannot be read."""
     if not _may_count(policy, requesters, person):
         return False
     if _holds_a_role(policy, requesters, person):
@@ -66,7 +66,7 @@ async def is_approver(
 async def why_impossible(
     directory: Directory, policy: Policy, requesters: Set[str], channel: str
 ) -> str | None:
-    """Why the quorum can never be reached. Where Slack is slow to say, the card gets its chance."""
+    """Why the quorum can never be reached. If Slack is slow to say, the card is posted anyway."""
     directory.members.cache_invalidate(channel)  # People are told to invite an approver and ask again.
     with suppress(TimeoutError, SlackError):
         async with asyncio.timeout(1.5):
@@ -111,7 +111,7 @@ async def approvers_to_call(
 ) -> list[str]:
     """Those who are to get a direct message, as far as Slack says in good time.
 
-    Holders of a role are left in peace if the requester can settle the matter.
+    If the requester can decide alone, only the approvers whom the policy names by id get one.
     """
     called: list[str] = []
     if is_direct(channel) or policy.approvers == ("requester",):

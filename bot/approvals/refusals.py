@@ -11,4 +11,4 @@ class Erased(Refused):
 
 
 class Repeated(Refused):
-    """The second half of a double click, which needs no word unless a form was sent."""
+    """The second click of a double click. The person is told only if it submitted a form."""

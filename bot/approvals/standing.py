@@ -14,7 +14,7 @@ from bot.approvals.deciders import Deciders
 from bot.approvals.policy import policy_for
 from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
-from bot.notices.cards import ALLOWANCE, Approval, Policy, Proposal, Standing
+from bot.notices.cards import Approval, Policy, Proposal, Standing
 from bot.notices.routine import Origin
 from bot.slack.client import SlackError
 from bot.slack.directory import Directory
@@ -47,7 +47,7 @@ def offer(config: Config, origin: Origin | None, approval: Approval) -> Standing
     """The terms that a routine's card can offer: one use for each run that is due in the time."""
     tool = approval.proposal.tool
     # Only the ledger can count a use, and it performs only actions.
-    if origin is None or approval.proposal.kind != "action" or tool == ALLOWANCE:
+    if origin is None or not approval.proposal.is_for_ledger:
         return None
     rule = config.approval_rule(tool, approval.channel)
     if not (rule and rule.standing and origin.routine_id and origin.revision and origin.usual_gap):
@@ -145,7 +145,7 @@ async def end(pool: Pool, grant_id: int, why: str, *, by: str | None = None, on:
         )
         if not cards:  # Their threads have been erased.
             return bool((await conn.execute(query, [why, grant_id])).rowcount)
-    # Slack would limit an update of them all.
+    # Only the first card, the clicked one and the last are updated, to stay within Slack's rate limit.
     shown = {card.id: card.thread_id for card in cards if card.id in (cards[0].id, on, cards[-1].id)}
     for card_id, thread_id in shown.items():
         async with locked(pool, thread_id) as conn:
@@ -162,7 +162,7 @@ async def end(pool: Pool, grant_id: int, why: str, *, by: str | None = None, on:
 
 
 async def void_outdated(pool: Pool) -> None:
-    """They stopped holding when their routine changed. This has their cards and the audit trail say so."""
+    """A grant stops holding when its routine changes. This records that on its cards and in the audit."""
     async with pool.connection() as conn:
         rows = await fetch_all(conn, f"SELECT id FROM grants WHERE {_IS_OPEN} AND NOT {_IS_CURRENT}")
     for row in rows:

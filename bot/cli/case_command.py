@@ -46,7 +46,7 @@ async def _export(link: str, cases: Path) -> dict[str, Any]:
     """The case without its verdict. Its files are written to a folder beside the cases."""
     from bot.database.stored_data import stored_data
     from bot.receipts.permalinks import parse_target, run_at
-    from bot.receipts.rated import earlier_messages, files_at_hand
+    from bot.receipts.rated import earlier_messages, files_shared_before
     from bot.runtime.settings import load_settings
     from graph.thread.files import ThreadFiles
 
@@ -56,7 +56,7 @@ async def _export(link: str, cases: Path) -> dict[str, Any]:
         if not run.request:
             raise SetupError("That request was deleted or never read, so it cannot become a case.")
         stored, folder = ThreadFiles(pool, run.thread_id), Path(f"{cases.stem}-files", f"run-{run.id}")
-        files = await files_at_hand(conn, run, await stored.all())
+        files = await files_shared_before(conn, run, await stored.all())
         for file in files:
             (cases.parent / folder).mkdir(parents=True, exist_ok=True)
             await stored.copy_to(file, cases.parent / folder / file.name)

@@ -27,7 +27,7 @@ def evaluate(
     from rich.progress import MofNCompleteColumn, Progress
 
     from bot.runtime.settings import load_settings
-    from bot.service.tool_descriptions import described_tools
+    from bot.service.bot_tools import described_tools
     from graph.config.hints import suggest
     from graph.config.loading import load_config
     from graph.config.roster import build_roster

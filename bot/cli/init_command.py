@@ -16,7 +16,7 @@ def init() -> None:
     if os.path.lexists(env):
         typer.echo(f"Kept {env}, which exists already.")
     else:
-        write_env(env, _interview() | {"TOWER_SECRET_KEY": new_secret_key(), "TOWER_PUBLIC_URL": ""})
+        write_env(env, _ask_for_settings() | {"TOWER_SECRET_KEY": new_secret_key(), "TOWER_PUBLIC_URL": ""})
         typer.echo(f"Wrote {env}, which only you can read.")
     if os.path.lexists(config):
         typer.echo(f"Kept {config}, which exists already.")
@@ -26,7 +26,7 @@ def init() -> None:
     typer.echo("Next: threadtower doctor")
 
 
-def _interview() -> dict[str, str]:
+def _ask_for_settings() -> dict[str, str]:
     typer.echo("Secrets are not shown as you type. Press Enter to leave one for later.")
     typer.echo("No Slack app yet? `threadtower manifest` prints a link that creates it.\n")
     values = _ask("SLACK_BOT_TOKEN", "Bot token (xoxb-..., under OAuth & Permissions)")

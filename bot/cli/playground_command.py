@@ -20,7 +20,7 @@ def playground(
 
     settings = load_settings()
     config = load_config(settings.tower_config)
-    # The terminal is for the address and for trouble, unless a level was asked for.
+    # The terminal is for the address and for warnings, unless a level was asked for.
     configure_logging(
         settings.tower_log_level if "tower_log_level" in settings.model_fields_set else "WARNING"
     )

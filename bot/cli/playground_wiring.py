@@ -24,7 +24,7 @@ from bot.playground.saved import Saved
 from bot.playground.slack import SlackStandIn
 from bot.playground.tickets import SampleAccounts, serving_mcp, ticket_tracker
 from bot.playground.tour import TourModel, guide
-from bot.runtime.settings import Settings, new_secret_key
+from bot.runtime.settings import Settings, lacks_a_model, new_secret_key
 from bot.service.assembly import running
 from bot.setup.manifest import build_manifest
 from graph.config.roster import BUILT_IN_TOOLS, needs_a_model
@@ -52,7 +52,7 @@ async def play(
         about: dict[str, object] = {"model": settings.tower_model or config.model.name}
         if not needs_a_model(config):
             about = {"model": "your graph's own"}
-        if not _has_model(settings, config):
+        if lacks_a_model(settings, config):
             typer.echo("No model is configured, so the page offers a scripted tour.")
             settings = settings.model_copy(update={"openai_base_url": (await start(TourModel())).url})
             tracker_port = await start(serving_mcp(lambda url: ticket_tracker(SampleAccounts(url))))
@@ -130,14 +130,6 @@ def _confined(settings: Settings, slack: SlackStandIn, mailbox: Mailbox) -> Sett
             "smtp_from": "tower@example.com",
             **dict.fromkeys(("smtp_oauth_token_url", "smtp_oauth_client_id", "smtp_oauth_client_secret")),
         }
-    )
-
-
-def _has_model(settings: Settings, config: Config) -> bool:
-    model = config.model
-    is_configured = model.base_url or model.api_key_env or model.provider
-    return bool(
-        settings.openai_api_key or settings.openai_base_url or is_configured or not needs_a_model(config)
     )
 
 

@@ -159,7 +159,7 @@ class _Server:
         options = [f"--{name}={value}" for name, value in settings.items()]
         with (
             self.log.open("ab") as log,
-            self._lock("server.lock", bequeath=True) as alive,
+            self._lock("server.lock", leave_to_children=True) as alive,
             programs.reach(self.cluster) as (path, descriptors),
         ):
             process = programs.spawn(
@@ -213,14 +213,16 @@ class _Server:
         return pq.PGconn.ping(f"{self.url}&connect_timeout=5".encode())
 
     @contextmanager
-    def _lock(self, name: str, mode: int = fcntl.LOCK_EX, *, bequeath: bool = False) -> Iterator[int]:
-        """Hold a lock. With `bequeath`, it stays with the children that have inherited it."""
+    def _lock(
+        self, name: str, mode: int = fcntl.LOCK_EX, *, leave_to_children: bool = False
+    ) -> Iterator[int]:
+        """Hold a lock. With `leave_to_children`, the child processes that inherit it go on holding it."""
         descriptor = os.open(self.home / name, os.O_RDONLY | os.O_CREAT, 0o644)
         try:
             fcntl.flock(descriptor, mode)
             yield descriptor
         finally:
-            if not bequeath:
+            if not leave_to_children:
                 fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.close(descriptor)
 

@@ -29,6 +29,15 @@ async def locked(pool: Pool, thread_id: str) -> AsyncIterator[Connection]:
         yield conn
 
 
+async def touch_thread(conn: Connection, thread_id: str, *, read_until: str | None = None) -> None:
+    """Make the thread, or note that it is active. Either way, its row is then locked."""
+    await conn.execute(
+        "INSERT INTO threads (id, read_until) VALUES (%s, %s)"
+        " ON CONFLICT (id) DO UPDATE SET active_at = now()",
+        [thread_id, read_until],
+    )
+
+
 async def raise_epoch(conn: Connection, thread_id: str) -> int | None:
     """Shut out the thread's earlier jobs. None if it has been erased."""
     row = await fetch_one(

@@ -76,7 +76,7 @@ async def hold_root(conn: Connection, thread_id: str, notice: Notice) -> None:
 
 
 async def replace_draft(conn: Connection, thread_id: str, key: str, notice: Notice) -> None:
-    """As `show`, but the notice does not wait out the draft's failures or its rate limit."""
+    """As `show`, but it is due at once, even if the draft was waiting for a retry or a rate limit."""
     afresh = """
         DO UPDATE SET notice = excluded.notice, rank = excluded.rank, lane = excluded.lane,
             version = outbox.version + 1, due_at = now(), tried_at = NULL, failures = 0, error = NULL

@@ -55,7 +55,7 @@ async def _share(
         may_be_complete = row.upload_id and not (error.is_transient or error.affects_every_call)
         if is_final(error) or not may_be_complete:
             raise
-    with suppress(ThreadUnreadable):  # Slack's word has to do.
+    with suppress(ThreadUnreadable):  # The share cannot be checked, so Slack's reply is trusted.
         await _wait_until_shared(attempt, file_id)
 
 

@@ -10,10 +10,10 @@ from bot.database.rows import fetch_all, fetch_one
 from bot.database.threads import locked
 from bot.delivery.roots import slack_thread
 from bot.intake.erased_threads import prune_erased
-from bot.intake.inbox import Inbox, overhear
+from bot.intake.inbox import Inbox, store_as_context
 from bot.intake.incoming import parse_message
 from bot.intake.missed_threads import RECENTLY_ACTIVE, find_missed_threads
-from bot.slack.client import SlackClient, SlackError, pages, with_retry
+from bot.slack.client import RATE_LIMIT_SECONDS, SlackClient, SlackError, pages, with_retry
 from bot.slack.thread_ids import ThreadKey
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ _CLAIM_UNCHECKED = """
 class ThreadReader:
     client: SlackClient
     inbox: Inbox
-    suspects_a_gap: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set when events may have been missed."""
+    may_have_missed_events: asyncio.Event = field(default_factory=asyncio.Event)
+    """Setting this has `catch_up` begin again."""
     _pause: float = 0
 
     async def read(self, thread_id: str, *, request_ts: str) -> None:
@@ -51,15 +51,17 @@ class ThreadReader:
                 [thread_id, request_ts],
             )
         if row and not row["read_until"]:
-            await self._read(thread_id, after=None, requests_after=row["asked_at"], patience=75)
+            await self._read(
+                thread_id, after=None, requests_after=row["asked_at"], retry_for=RATE_LIMIT_SECONDS
+            )
         elif row:
             with suppress(SlackError):
                 await self._read(
-                    thread_id, after=row["read_until"], requests_after=row["read_until"], patience=0
+                    thread_id, after=row["read_until"], requests_after=row["read_until"], retry_for=0
                 )
 
     async def catch_up(self) -> None:
-        """Look for mentions that Slack has given up on delivering. A new gap starts the search over."""
+        """Look for mentions that Slack has given up on delivering."""
         async with self.inbox.pool.connection() as conn:
             [clock] = await fetch_all(conn, "SELECT now()")
             await prune_erased(conn)
@@ -69,7 +71,7 @@ class ThreadReader:
             "recently": RECENTLY_ACTIVE,
             "since": clock["now"],
         }
-        while not self.suspects_a_gap.is_set():
+        while not self.may_have_missed_events.is_set():
             async with self.inbox.pool.connection() as conn:
                 thread = await fetch_one(conn, _CLAIM_UNCHECKED, wanted)
             if thread is None:
@@ -82,13 +84,15 @@ class ThreadReader:
 
     async def _check(self, thread_id: str, read_until: str) -> None:
         try:
-            await self._read(thread_id, after=read_until, requests_after=read_until, patience=0)
+            await self._read(thread_id, after=read_until, requests_after=read_until, retry_for=0)
         except SlackError as error:
             if error.retry_after:
                 self._pause = _SECONDS_BETWEEN_LIMITED_READS
             raise
 
-    async def _read(self, thread_id: str, *, after: str | None, requests_after: str, patience: float) -> None:
+    async def _read(
+        self, thread_id: str, *, after: str | None, requests_after: str, retry_for: float
+    ) -> None:
         stored = thread = ThreadKey.parse(thread_id)
         if stored.has_named_root:
             async with self.inbox.pool.connection() as conn:
@@ -103,7 +107,7 @@ class ThreadReader:
             channel=channel,
             ts=root,
             oldest=after,
-            patience=patience,
+            retry_for=retry_for,
         )
         replies = {raw["ts"]: raw async for raw in found if raw["ts"] > (after or "")}
         if not replies:
@@ -118,7 +122,7 @@ class ThreadReader:
         messages = [message for raw in unsettled if (message := parse_message(raw, channel, identity))]
         if earlier := [message for message in messages if message.ts <= requests_after]:
             async with locked(self.inbox.pool, thread_id) as conn:
-                await overhear(conn, [replace(message, thread=stored) for message in earlier])
+                await store_as_context(conn, [replace(message, thread=stored) for message in earlier])
         for message in messages[len(earlier) :]:
             await self.inbox.receive(message)
         async with self.inbox.pool.connection() as conn:

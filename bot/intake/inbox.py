@@ -72,7 +72,7 @@ class Inbox:
     _arriving: dict[str, tuple[IncomingMessage, asyncio.Task[None]]] = field(default_factory=dict)
 
     async def receive(self, message: IncomingMessage) -> None:
-        """When this returns, the message is committed or is none of our business."""
+        """When this returns, the message is committed or is not meant for the bot."""
         if not serves_channel(self.config.access, message.thread.channel):
             return
         # A mention's two events come together, and can share one transaction.
@@ -86,17 +86,17 @@ class Inbox:
             await asyncio.shield(storing)
 
     async def note_change(self, message: IncomingMessage, at: str) -> None:
-        """Take in a change that is no edit. It never starts a run."""
+        """Store a change that is no edit, such as a link's preview. It never starts a run."""
         if not (thread := await self._stored_thread(message.thread, message.ts)):
             return
         message = replace(message, thread=thread)
         async with self.pool.connection() as conn, conn.transaction():
             query = "SELECT id FROM threads WHERE id = %s FOR NO KEY UPDATE"
             if await fetch_one(conn, query, [thread.id]) and not await was_erased(conn, message):
-                await overhear(conn, [message])  # The change may have overtaken the message.
+                await store_as_context(conn, [message])  # The change may have overtaken the message.
                 await conn.execute(_NOTE_CHANGE, _row(message, "heard") | {"at": at})
 
-    async def as_its_authors(self, message: IncomingMessage) -> IncomingMessage:
+    async def with_true_author(self, message: IncomingMessage) -> IncomingMessage:
         """What an app posts for a person looks like a bot's message. Only its author's profile tells."""
         has_user = message.bot_id and message.author not in (message.bot_id, *SYSTEM_USERS)
         is_to_us = message.mentions_us or is_direct(message.thread.channel)
@@ -114,7 +114,7 @@ class Inbox:
         return message if person.is_bot else replace(message, bot_id=None, bot_name=None, is_via_app=True)
 
     async def _store(self, message: IncomingMessage) -> None:
-        message = await self.as_its_authors(message)
+        message = await self.with_true_author(message)
         if self.watcher:
             await self.watcher.hear(message, calls_us=self.calls_us(message))
         is_new_thread = message.ts == message.thread.root and not message.edited_ts
@@ -133,7 +133,7 @@ class Inbox:
             if state == "heard" and await self._is_request(conn, message, stored):
                 state = await _accept(conn, message)
             elif not stored:
-                await overhear(conn, [message])
+                await store_as_context(conn, [message])
         if state == "stop":
             await self.controls.stop_by_message(message)
 
@@ -218,7 +218,7 @@ async def _is_within_limit(conn: Connection, message: IncomingMessage) -> bool:
     return False
 
 
-async def overhear(conn: Connection, messages: list[IncomingMessage]) -> None:
+async def store_as_context(conn: Connection, messages: list[IncomingMessage]) -> None:
     """Keep messages as context only."""
     await conn.cursor().executemany(_INSERT + "DO NOTHING", [_row(message, "heard") for message in messages])
 

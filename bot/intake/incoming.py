@@ -8,7 +8,7 @@ from bot.intake.commands import is_stop
 from bot.slack import markup, message_content
 from bot.slack.client import Identity
 from bot.slack.directory import SYSTEM_USERS
-from bot.slack.thread_ids import ThreadKey, is_direct
+from bot.slack.thread_ids import ThreadKey, is_direct, message_link
 from graph.text import storable, storable_json
 
 # Every other subtype is Slack's own commentary, such as someone joining.
@@ -91,7 +91,7 @@ def _viewed(raw: dict[str, Any], identity: Identity) -> str:
             case {"type": "slack#/types/channel_id", "value": str(channel)} if not is_direct(channel):
                 return f"\n[sent while viewing <#{channel}>, whose id is {channel}]"
             case {"value": {"channel_id": str(channel), "message_ts": str(ts)}} if not is_direct(channel):
-                link = ThreadKey(identity.workspace, channel, ts).link(identity.url).partition("?")[0]
+                link = message_link(identity.url, channel, ts)
                 return f"\n[sent while viewing the message <{link}> in <#{channel}>]"
     return ""
 

@@ -10,6 +10,7 @@ from datetime import timedelta
 from psycopg.rows import DictRow
 
 from bot.database.rows import fetch_one
+from bot.database.threads import touch_thread
 from bot.delivery.outbox import send_once
 from bot.intake.commands import asks_for_help, starts_afresh
 from bot.intake.incoming import IncomingMessage, without_mention
@@ -55,7 +56,7 @@ _MOVE = """
 
 
 async def holder_of(conn: Connection, in_slack: ThreadKey, ts: str) -> ThreadKey | None:
-    """The thread that holds a message, if that may be another than Slack shows it in."""
+    """The thread under which a top-level direct message is stored. None for any other message."""
     if not _is_top_level_in_direct(in_slack, ts):
         return None
     row = await fetch_one(conn, _HOLDER, in_slack._asdict() | {"ts": ts})
@@ -63,11 +64,11 @@ async def holder_of(conn: Connection, in_slack: ThreadKey, ts: str) -> ThreadKey
 
 
 async def placed(conn: Connection, message: IncomingMessage, our_id: str) -> IncomingMessage:
-    """The message, in the thread that holds it or is to. That stays true until the transaction ends."""
+    """The message with the thread in which it is to be stored. That holds until the transaction ends."""
     own = message.thread
     if not _is_top_level_in_direct(own, message.ts):
         return message
-    # Or two copies of one event could be placed in different threads.
+    # Without this lock, two copies of one event could be placed in different threads.
     await conn.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"direct:{own.channel}"])
     wanted = own._asdict() | {"ts": message.ts, "author": message.author, "fresh": _QUESTION_IS_FRESH}
     wanted["may_join"], locked = _may_join(message, our_id), None
@@ -88,11 +89,7 @@ async def move_unless_an_answer(conn: Connection, thread_id: str, request: DictR
     if await fetch_one(conn, _IS_AN_ANSWER, wanted):
         return False
     own = ThreadKey.parse(thread_id)._replace(root=ts).id
-    await conn.execute(
-        "INSERT INTO threads (id, read_until) VALUES (%s, %s)"
-        " ON CONFLICT (id) DO UPDATE SET active_at = now()",
-        [own, ts],
-    )
+    await touch_thread(conn, own, read_until=ts)
     await conn.execute(_MOVE, wanted | {"own": own})
     await wake(conn, own)
     return True

@@ -9,7 +9,7 @@ from bot.database.rows import fetch_all, fetch_one
 from bot.intake.inbox import Inbox
 from bot.intake.incoming import parse_message
 from bot.notices import Acknowledgement
-from bot.slack.client import SlackClient, SlackError, pages
+from bot.slack.client import RATE_LIMIT_SECONDS, SlackClient, SlackError, pages
 from bot.slack.thread_ids import ThreadKey
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,9 @@ async def _search(client: SlackClient, inbox: Inbox, channel: str, read_until: f
     began = time.time()
     after = max(read_until, began - RECENTLY_ACTIVE.total_seconds())
     oldest = f"{after - _OLDEST_THREAD_SECONDS:.6f}"
-    history = pages(client.conversations_history, "messages", channel=channel, oldest=oldest, patience=75)
+    history = pages(
+        client.conversations_history, "messages", channel=channel, oldest=oldest, retry_for=RATE_LIMIT_SECONDS
+    )
     changed = {
         ThreadKey(inbox.identity.workspace, channel, raw["ts"]).id: raw
         async for raw in history
@@ -75,7 +77,10 @@ async def _search(client: SlackClient, inbox: Inbox, channel: str, read_until: f
         if root.get("latest_reply"):
             read = client.conversations_replies
             thread = [
-                raw async for raw in pages(read, "messages", channel=channel, ts=root["ts"], patience=75)
+                raw
+                async for raw in pages(
+                    read, "messages", channel=channel, ts=root["ts"], retry_for=RATE_LIMIT_SECONDS
+                )
             ]
         await _receive_requests(inbox, channel, [raw for raw in thread if float(raw["ts"]) > after])
     async with inbox.pool.connection() as conn:
@@ -89,7 +94,7 @@ async def _receive_requests(inbox: Inbox, channel: str, thread: list[dict[str, A
     for raw in thread:
         message = parse_message(raw, channel, inbox.identity)
         is_new = not _was_acknowledged(raw, inbox.identity.user_id)
-        if message and is_new and inbox.calls_us(await inbox.as_its_authors(message)):
+        if message and is_new and inbox.calls_us(await inbox.with_true_author(message)):
             await inbox.receive(message)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncApp
 
 from bot.runs.controls import Controls
+from bot.runtime.background import start_task
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.thread_ids import ThreadKey
 from bot.views.suggestions import suggested_prompts
@@ -34,9 +35,7 @@ class AgentView:
         @app.event("app_home_opened", matchers=[is_messages_tab])
         async def on_opened(event: dict[str, Any]) -> None:
             # After the acknowledgement, since nothing is lost if the prompts never show.
-            task = asyncio.create_task(self._suggest(event["channel"]))
-            self._suggesting.add(task)
-            task.add_done_callback(self._suggesting.discard)
+            start_task(self._suggest(event["channel"]), self._suggesting)
 
         @app.event("agent_session_stopped")
         async def on_stopped(event: dict[str, Any]) -> None:

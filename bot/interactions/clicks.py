@@ -20,7 +20,7 @@ from bot.runs.controls import Controls
 from bot.runs.run import load_run
 from bot.slack.client import SlackClient, SlackError
 from bot.views import approval_modals, long_text, messages, rating_modal
-from bot.views.blocks import Button, View, numbers_in
+from bot.views.blocks import Button, View, numbers_in, typed_in
 from bot.views.receipt_text import people_in
 from graph.errors import InvalidArguments, ToolError
 
@@ -129,7 +129,7 @@ class Clicks:
         def read(card: Approval) -> object:
             if card.proposal.is_form:
                 return approval_modals.edited_arguments(card, values)
-            if answer := as_answer(card.proposal, approval_modals.text_in(values)):
+            if answer := as_answer(card.proposal, typed_in(values)):
                 return answer
             raise ToolError("Write one of the options." if card.proposal.only_options else "Write an answer.")
 
@@ -161,7 +161,7 @@ class Clicks:
         await self.decisions.edit(click, lambda card: approval_modals.edited_arguments(card, values))
 
     async def _reject(self, click: Click, values: Payload) -> None:
-        await self.decisions.reject(click, approval_modals.text_in(values) or None)
+        await self.decisions.reject(click, typed_in(values) or None)
 
     async def _show_arguments(self, body: Payload, approval_id: int, page: int) -> None:
         await self._open(body, long_text.arguments(await self.decisions.card(approval_id), page))
@@ -171,9 +171,8 @@ class Clicks:
             if (run := await load_run(conn, run_id)) is None:
                 raise Erased
             receipt = await receipt_of(conn, run)
-        with suppress(
-            TimeoutError
-        ):  # Slack gives three seconds to open a modal, and an id will do for a name.
+        # Slack gives three seconds to open a modal, and an id will do for a name.
+        with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 unnamed = people_in(receipt) - set(receipt.names)
                 receipt.names.update(await self.controls.directory.names(unnamed))
@@ -193,7 +192,7 @@ class Clicks:
         await self._send_ephemeral(body, rating_modal.THANKS)
 
     async def _give_reason(self, ack: AsyncAck, body: Payload, view: Payload) -> None:
-        [run_id], reason = numbers_in(view["private_metadata"]), rating_modal.reason_given(view)
+        [run_id], reason = numbers_in(view["private_metadata"]), typed_in(view["state"]["values"]) or None
         with suppress(Refused):
             await self.controls.rate(run_id, body["user"]["id"], is_good=False, reason=reason)
         await ack()

@@ -18,6 +18,7 @@ from bot.database.rows import fetch_all
 from bot.intake.incoming import without_mention
 from bot.notices.cards import Approval
 from bot.runs.allowances import tokens_today
+from bot.runtime.background import start_task
 from bot.slack import markup
 from bot.slack.client import Identity, SlackClient, SlackError
 from bot.slack.directory import Directory
@@ -68,9 +69,7 @@ class Home:
         async def on_opened(event: dict[str, Any]) -> None:
             if event.get("tab") == "home":
                 # After the acknowledgement: it takes several calls, and nothing is lost if it is never drawn.
-                task = asyncio.create_task(self.redraw(event["user"]))
-                self._drawing.add(task)
-                task.add_done_callback(self._drawing.discard)
+                start_task(self.redraw(event["user"]), self._drawing)
 
     async def follow(self) -> None:
         """Draw again each tab that was opened lately on this replica, if what it shows has changed."""

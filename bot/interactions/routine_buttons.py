@@ -57,7 +57,7 @@ class RoutineButtons:
         user = body["user"]["id"]
         try:
             outcome = await change(user, *values)
-        except Refused as refusal:  # Home has no channel for an ephemeral.
+        except Refused as refusal:  # A modal, since Home has no channel in which to post.
             await self.client.views_open(trigger_id=body["trigger_id"], view=refusal_modal(str(refusal)))
             return
         if "message" in body:

@@ -1,27 +1,27 @@
 """The message shortcut "Ask Tower about this", which starts a request on any message."""
 
-import secrets
-import time
 from dataclasses import dataclass
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.approvals.refusals import Refused
+from bot.database.threads import touch_thread
 from bot.delivery.outbox import send_once
 from bot.delivery.posts import NO_UNFURLING
 from bot.delivery.roots import stored_thread
 from bot.notices import StatusMessage
 from bot.queue.jobs import wake
 from bot.runs.controls import Controls
-from bot.slack.access import serves_channel
+from bot.slack.access import serves_channel, serves_direct_messages
 from bot.slack.app_names import ASK_SHORTCUT
 from bot.slack.client import Identity, SlackClient, SlackError
+from bot.slack.markup import escape
 from bot.slack.message_content import message_text
-from bot.slack.thread_ids import ThreadKey
+from bot.slack.thread_ids import ThreadKey, new_request_ts
 from bot.views import messages
 from bot.views.ask_modal import Subject, ask_modal, read_ask_modal
-from bot.views.blocks import View, escape, literal, modal
+from bot.views.blocks import View, literal, modal
 from graph.text import storable
 from graph.text.framing import clean
 
@@ -63,7 +63,7 @@ class AskShortcut:
         await self.controls.require_served(user)
         access = self.controls.config.access
         is_here = serves_channel(access, channel) and await self._is_member(channel)
-        if not (is_here or access.channels is None or "dms" in access.channels):
+        if not (is_here or serves_direct_messages(access)):
             raise Refused(
                 "I don't work in this conversation, or in direct messages. Ask in one of my channels."
             )
@@ -71,8 +71,7 @@ class AskShortcut:
             channel=channel,
             root=(message.get("thread_ts") or message["ts"]) if is_here else None,
             author=message.get("user") or "",
-            # The extra digits keep it from being any message's ts.
-            request_ts=f"{time.time():.6f}{secrets.randbelow(10**6):06}",
+            request_ts=new_request_ts(),
         )
         names = (escape(file.get("name") or "a file") for file in message.get("files") or ())
         text = "\n".join([message_text(message), *(f"[with the file {name}]" for name in names)])
@@ -100,10 +99,7 @@ class AskShortcut:
         text = message_text({"text": escape(question), "attachments": [forward]})
         async with self.controls.pool.connection() as conn, conn.transaction():
             thread_id = (await stored_thread(conn, thread) or thread).id
-            await conn.execute(
-                "INSERT INTO threads (id) VALUES (%s) ON CONFLICT (id) DO UPDATE SET active_at = now()",
-                [thread_id],
-            )
+            await touch_thread(conn, thread_id)
             await conn.execute(_QUEUE, [thread_id, subject.request_ts, user, text])
             await wake(conn, thread_id)
             if subject.root:

@@ -47,6 +47,11 @@ class Proposal(BaseModel, frozen=True):
     is_personal: bool = False
 
     @property
+    def is_for_ledger(self) -> bool:
+        """Whether approving it has the ledger call a tool."""
+        return self.kind == "action" and self.tool != ALLOWANCE
+
+    @property
     def is_form(self) -> bool:
         """A form's fields are `argument_schema`, and `arguments` is what they hold at first."""
         return self.kind == "question" and bool(self.argument_schema.get("properties"))
@@ -132,5 +137,4 @@ class Approval(BaseModel):
 
     @property
     def awaits_its_action(self) -> bool:
-        is_action = self.proposal.kind == "action" and self.proposal.tool != ALLOWANCE
-        return is_action and self.state == "approved" and self.outcome is None
+        return self.proposal.is_for_ledger and self.state == "approved" and self.outcome is None

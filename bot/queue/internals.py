@@ -53,7 +53,7 @@ class TolerantJobManager(JobManager):
     ) -> None:
         super().__init__(PsycopgConnector())
         self._pool = pool
-        self._patience = takeover_after.total_seconds()
+        self._takeover_seconds = takeover_after.total_seconds()
         self._wait_for_intake = wait_for_intake
         self._worker_id: int | None = None
         self._announcements = 0
@@ -113,7 +113,7 @@ class TolerantJobManager(JobManager):
             note_activity()
 
     async def is_worker_alive(self) -> bool:
-        return time.monotonic() - self._last_beat < self._patience
+        return time.monotonic() - self._last_beat < self._takeover_seconds
 
     async def drop_abandoned_jobs(self) -> None:
         """Deleted, not retried, so that a frozen worker that wakes cannot finish its successor's job."""
@@ -124,10 +124,10 @@ class TolerantJobManager(JobManager):
             ours = await self.list_jobs_async(status=Status.DOING.value, worker_id=self._worker_id)
             abandoned = [job for job in ours if job.id in self._strays]
             self._strays = {job.id for job in ours} - self._running
-            stalled = await self.get_stalled_jobs(seconds_since_heartbeat=self._patience)
+            stalled = await self.get_stalled_jobs(seconds_since_heartbeat=self._takeover_seconds)
             self._note_any_outage()
             # After an outage every heartbeat is old, so the others get time to send a new one.
-            if time.monotonic() - self._last_outage > self._patience:
+            if time.monotonic() - self._last_outage > self._takeover_seconds:
                 abandoned += stalled
             for job in abandoned:
                 if job.id not in self._running:
@@ -135,5 +135,5 @@ class TolerantJobManager(JobManager):
                     await self.finish_job(job, Status.ABORTED, delete_job=True)
 
     def _note_any_outage(self) -> None:
-        if time.monotonic() - self._last_beat > 0.75 * self._patience:
+        if time.monotonic() - self._last_beat > 0.75 * self._takeover_seconds:
             self._last_outage = time.monotonic()

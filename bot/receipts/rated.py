@@ -44,7 +44,7 @@ async def earlier_messages(conn: Connection, run: Run) -> list[dict[str, str]]:
     ]
 
 
-async def files_at_hand(conn: Connection, run: Run, files: list[StoredFile]) -> list[StoredFile]:
+async def files_shared_before(conn: Connection, run: Run, files: list[StoredFile]) -> list[StoredFile]:
     """Those that people had shared by the time of the request."""
     rows = await fetch_all(
         conn,

@@ -1,23 +1,16 @@
 """Put a request that nobody typed into a thread's inbox, from where it is run like any other."""
 
-import re
-import secrets
-import time
-
 from bot.notices.routine import Origin
-from bot.views.blocks import escape
+from bot.slack.markup import escape_but_for_mentions
+from bot.slack.thread_ids import new_request_ts
 from graph.thread.postgres import Connection
 
 BEHIND_PEOPLE = -10
 """The priority of such a request's job. A person's is 0, less one for each that they have waiting."""
-_ESCAPED_MENTION = re.compile(r"&lt;([@#][A-Z0-9]+)&gt;")
 
 
 async def queue_request(conn: Connection, thread_id: str, owner: str, request: str, origin: Origin) -> None:
-    # The inbox holds Slack's markup.
-    text = _ESCAPED_MENTION.sub(r"<\1>", escape(request))
-    # The extra digits keep it from being any message's ts.
-    ts = f"{time.time():.6f}{secrets.randbelow(10**6):06}"
+    ts, text = new_request_ts(), escape_but_for_mentions(request)  # The inbox holds Slack's markup.
     await conn.execute(
         "INSERT INTO inbox (thread_id, ts, author, text, state, is_to_us, origin)"
         " VALUES (%s, %s, %s, %s, 'waiting', %s, %s)",

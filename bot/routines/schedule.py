@@ -78,7 +78,7 @@ class Schedule:
 
 
 def _has_gap_under(gap: timedelta, cron: str, now: datetime) -> bool:
-    """By the clock on the wall, so that a clock change refuses no schedule."""
+    """In local time without a zone, so that a clock change refuses no schedule."""
     start = now.replace(tzinfo=None)
     for earlier, later in pairwise(islice(CronSim(cron, start), _RUNS_CHECKED)):
         if later - earlier < gap:

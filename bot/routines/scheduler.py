@@ -28,7 +28,7 @@ _BATCH = 100
 _OVERVIEW = """
     SELECT min(next_at) FILTER (WHERE pause_reason IS NULL AND next_at > %(now)s) AS next_at,
         array_agg(id) FILTER (WHERE running_in IS NOT NULL OR is_wanted_now
-                                 OR (pause_reason IS NULL AND next_at <= %(now)s)) AS to_see_to,
+                                 OR (pause_reason IS NULL AND next_at <= %(now)s)) AS to_check,
         array_agg(DISTINCT channel) || array_agg(DISTINCT owner) AS channels_and_owners
     FROM routines WHERE workspace = %(workspace)s
 """
@@ -55,7 +55,7 @@ class Scheduler:
         now = self.clock.now()
         async with self.pool.connection() as conn:
             [overview] = await fetch_all(conn, _OVERVIEW, {"now": now, "workspace": self.workspace})
-            ids = overview["to_see_to"]
+            ids = overview["to_check"]
             routines = await routine_store.where(conn, "id = ANY(%s)", ids) if ids else []
         self.channels_and_owners = set(overview["channels_and_owners"] or ())
         for routine in routines:

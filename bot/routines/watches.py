@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from bot.database.rows import fetch_all
+from bot.database.threads import touch_thread
 from bot.delivery.outbox import send_once
 from bot.intake.erased_threads import was_erased
-from bot.intake.inbox import overhear
+from bot.intake.inbox import store_as_context
 from bot.intake.incoming import IncomingMessage
 from bot.notices import StatusMessage
 from bot.notices.routine import Origin
@@ -102,12 +103,8 @@ class Watches:
         if limit and not notice:
             return
         thread_id = message.thread.id
-        await conn.execute(
-            "INSERT INTO threads (id, read_until) VALUES (%s, %s)"
-            " ON CONFLICT (id) DO UPDATE SET active_at = now()",
-            [thread_id, message.ts],
-        )
-        await overhear(conn, [message])
+        await touch_thread(conn, thread_id, read_until=message.ts)
+        await store_as_context(conn, [message])
         if notice:
             status = StatusMessage(text=notice.format(name=name, watch=watch))
             await send_once(conn, thread_id, f"watch:{name}", status)

@@ -39,23 +39,14 @@ class Admission:
     async def admit(self, lease: Lease, run: Run) -> Rights | None:
         """Get the request ready for the team. None means that the run has been ended instead."""
         if run.rights and run.request is not None:
-            void = None
-            # Rights may have changed during a long wait. But a hiccup of Slack's must not waste an approval.
-            with suppress(SlackError, TimeoutError):
-                async with asyncio.timeout(_RECHECK_SECONDS):
-                    access, channel = self.config.access, run.thread.channel
-                    if not (
-                        void := await why_request_is_void(access, self.directory, channel, run.requester)
-                    ):
-                        run.rights = await self._rights(run, await self.directory.person(run.requester))
-            if void:
+            if void := await self._recheck(run):
                 async with lease.transaction() as conn:
                     await approvals.close_all(conn, run.id, by=None, reason=void)
-                    await endings.decline_for_today(conn, run, void)
+                    await endings.refuse_in_thread(conn, run, void)
                 return None
         else:
             person = await self.directory.person(run.requester)
-            if await self._turn_away(lease, run, person):
+            if await self._refuse_if_not_allowed(lease, run, person):
                 return None
             run.rights = await self._rights(run, person)
             if run.may_have_fetched_files:
@@ -66,6 +57,17 @@ class Admission:
                 await endings.reply_to_command(conn, run, reply)
             return None
         return run.rights
+
+    async def _recheck(self, run: Run) -> str | None:
+        """Bring a resumed run's rights up to date, or say why its request is now void."""
+        # If Slack does not answer in time the old rights stand, so that an approval is not wasted.
+        with suppress(SlackError, TimeoutError):
+            async with asyncio.timeout(_RECHECK_SECONDS):
+                access, channel = self.config.access, run.thread.channel
+                if void := await why_request_is_void(access, self.directory, channel, run.requester):
+                    return void
+                run.rights = await self._rights(run, await self.directory.person(run.requester))
+        return None
 
     def _reply_to_command(self, run: Run) -> Help | StatusMessage | None:
         request, (_, channel, root) = run.request or "", run.thread
@@ -83,18 +85,21 @@ class Admission:
             is_direct=is_direct(channel),
         )
 
-    async def _turn_away(self, lease: Lease, run: Run, person: Person) -> bool:
+    async def _refuse_if_not_allowed(self, lease: Lease, run: Run, person: Person) -> bool:
+        """True if the run has been ended."""
         # A bot's request is stored only if the config names the bot.
         if not person.is_bot and (why := await why_not_served(self.config.access, self.directory, person)):
             async with lease.transaction() as conn:
-                await endings.refuse(conn, run, why)
+                await endings.refuse_privately(conn, run, why)
         elif run.origin and not person.is_full_member:
             why = f"This needs the rights of {person.name}, who is not a full member of the workspace."
             async with lease.transaction() as conn:
-                await endings.decline_for_today(conn, run, why)
-        elif why := await why_out_of_tokens(lease.pool, self.config.limits, person, run.thread.channel):
+                await endings.refuse_in_thread(conn, run, why)
+        elif why := await why_out_of_tokens(
+            lease.pool, self.config.limits, _asker(person), run.thread.channel
+        ):
             async with lease.transaction() as conn:
-                await endings.decline_for_today(conn, run, why)
+                await endings.refuse_in_thread(conn, run, why)
         return not run.is_open
 
     async def _rights(self, run: Run, person: Person) -> Rights:
@@ -106,11 +111,15 @@ class Admission:
             info = None
         where = "" if info is None else ", in a direct message" if info.is_direct else f", in #{info.name}"
         private_tools = allows_private_tools(self.config.access, person, info)
-        is_there = not (run.origin or person.is_bot)
+        is_present = not (run.origin or person.is_bot)
         return Rights(
-            asker=Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email),
+            asker=_asker(person),
             private_tools=private_tools,
-            personal_tools=is_there and (private_tools or is_direct(run.thread.channel)),
+            personal_tools=is_present and (private_tools or is_direct(run.thread.channel)),
             setting=f"You are in a Slack thread{where}." + (f" {run.origin.setting}" if run.origin else ""),
             has_session=self.briefing.identity.is_agent and not run.origin,
         )
+
+
+def _asker(person: Person) -> Asker:
+    return Asker(person.id, person.name, person.time_zone, person.is_full_member, person.email)

@@ -1,12 +1,11 @@
 """Daily token allowances. A day runs from midnight to midnight, UTC."""
 
-from datetime import UTC, datetime, time, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import UTC, datetime, time, timedelta, tzinfo
 
 from bot.database.rows import fetch_all
-from bot.slack.directory import Person
 from graph.config.schema import Limits
 from graph.thread.postgres import Connection, Pool
+from graph.turn import Asker
 
 
 async def tokens_today(conn: Connection, user: str, channel: str | None = None) -> tuple[int, int]:
@@ -23,17 +22,16 @@ async def tokens_today(conn: Connection, user: str, channel: str | None = None) 
     return int(row["person"]), int(row["channel"])
 
 
-async def why_out_of_tokens(pool: Pool, limits: Limits, person: Person, channel: str) -> str | None:
+async def why_out_of_tokens(pool: Pool, limits: Limits, asker: Asker, channel: str) -> str | None:
     allowances = (limits.daily_tokens_per_person, limits.daily_tokens_per_channel)
     if not any(allowances):
         return None
     async with pool.connection() as conn:
-        usage = await tokens_today(conn, person.id, channel)
+        usage = await tokens_today(conn, asker.id, channel)
     for who, used, allowance in zip(("you have", "this channel has"), usage, allowances, strict=True):
         if allowance and used >= allowance:
-            return (
-                f"Sorry, {who} used today's allowance of {allowance:,} tokens. It resets at {_reset(person)}."
-            )
+            resets = _reset_time(asker.zone)
+            return f"Sorry, {who} used today's allowance of {allowance:,} tokens. It resets at {resets}."
     return None
 
 
@@ -41,9 +39,5 @@ def _last_midnight() -> datetime:
     return datetime.combine(datetime.now(UTC), time.min, UTC)
 
 
-def _reset(person: Person) -> str:
-    try:
-        zone = ZoneInfo(person.time_zone)
-    except (ZoneInfoNotFoundError, ValueError):
-        zone = ZoneInfo("UTC")
-    return f"{(_last_midnight() + timedelta(days=1)).astimezone(zone):%H:%M on %A} ({zone.key})"
+def _reset_time(zone: tzinfo) -> str:
+    return f"{(_last_midnight() + timedelta(days=1)).astimezone(zone):%H:%M on %A} ({zone})"

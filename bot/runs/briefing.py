@@ -78,11 +78,11 @@ class Briefing:
         async with lease.pool.connection() as conn:
             if not (earlier := await earlier_threads(conn, run.thread, self.identity.user_id)):
                 return
-            # These were edited, or were sent so lately that their own runs have not got to them.
+            # Messages of those threads that were edited, or that their own runs have not yet recorded.
             behind = await fetch_all(
                 conn,
                 "SELECT * FROM inbox WHERE thread_id = ANY(%s) AND NOT is_recorded AND state <> 'deleted'"
-                " AND NOT (is_joined AND state = 'waiting') ORDER BY ts",  # Those may yet move.
+                " AND NOT (is_joined AND state = 'waiting') ORDER BY ts",  # These may change threads.
                 [earlier],
             )
         for row in behind:
@@ -139,7 +139,7 @@ class Briefing:
 
 
 async def _opens_its_thread(lease: Lease, run: Run) -> bool:
-    """So does a reply to a message that joined another thread."""
+    """Whether the request is the thread's first message, or that message has joined another thread."""
     if run.refs[0] == run.thread.root:
         return True
     async with lease.pool.connection() as conn:

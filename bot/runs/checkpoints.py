@@ -1,4 +1,4 @@
-"""LangGraph's Postgres checkpointer, held to a run's epoch."""
+"""LangGraph's Postgres checkpointer, which refuses to write under an old epoch."""
 
 import asyncio
 from collections import defaultdict

@@ -63,7 +63,8 @@ class Controls:
                 "UPDATE inbox SET state = 'taken' WHERE thread_id = %s AND ts = %s AND state = 'stop'",
                 [thread_id, message.ts],
             )
-            if refusal:  # under the key of "Stopped.", so the message's twin event cannot contradict that
+            # It shares its key with "Stopped.", so a second event for this message cannot contradict that.
+            if refusal:
                 await send_once(conn, thread_id, f"stop:{message.ts}", refusal)
 
     async def stop_session(self, thread_id: str, user: str, ts: str) -> None:

@@ -33,7 +33,7 @@ async def erase_deleted(conn: Connection, thread_id: str) -> None:
     for run_id in (erased := await erase_requests(conn, thread_id, refs)):
         await erase_log(conn, thread_id, run_id)
         await _erase_steps(conn, run_id)
-    # Retry made a copy of the words, which is erased in its turn.
+    # The Retry button copies a request, so such copies are marked as deleted and then erased too.
     await conn.execute(
         "UPDATE inbox SET state = 'deleted', text = '', is_recorded = false"
         " WHERE retry_of IN (SELECT id FROM runs WHERE thread_id = %s AND refs || added_refs && %s)",

@@ -48,7 +48,7 @@ async def fail(conn: Connection, run: Run, why: str) -> None:
     await set_state(conn, run, "failed")
 
 
-async def refuse(conn: Connection, run: Run, why: str) -> None:
+async def refuse_privately(conn: Connection, run: Run, why: str) -> None:
     ephemeral = Ephemeral(text=why, to=run.requester, in_thread=run.refs[0] != run.thread.root)
     await send_once(conn, run.thread_id, f"refusal:{run.id}", ephemeral)
     # No conversation has begun, so their next message is no follow-up.
@@ -58,7 +58,7 @@ async def refuse(conn: Connection, run: Run, why: str) -> None:
     await set_state(conn, run, "refused")
 
 
-async def decline_for_today(conn: Connection, run: Run, why: str) -> None:
+async def refuse_in_thread(conn: Connection, run: Run, why: str) -> None:
     await send_once(conn, run.thread_id, f"refusal:{run.id}", StatusMessage(text=why))
     await set_state(conn, run, "refused")
 

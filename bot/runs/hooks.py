@@ -11,7 +11,7 @@ from bot.delivery.outbox import send_once
 from bot.notices import Notice, StatusMessage, Upload
 from bot.runs.checkpoints import FencedSaver, saver_for_own_graph
 from bot.runs.run import Run
-from bot.runs.scheduling import original_request, sequel_of
+from bot.runs.scheduling import continuation_of, original_request
 from bot.runs.state import raise_token_limit
 from bot.runs.steps import StepLog
 from bot.runs.usage import add_call
@@ -78,7 +78,7 @@ class BotHooks:
         self.run.tokens += input_tokens + output_tokens  # stored with the next step
         if self.steps.is_empty and not self.proposed_calls:
             async with self.lease.pool.connection() as conn:
-                if await sequel_of(conn, self.run, self.limits.series_gap):
+                if await continuation_of(conn, self.run, self.limits.series_gap):
                     raise RequestGrew
 
     def was_proposed(self, call_id: str) -> bool:

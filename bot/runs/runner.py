@@ -26,7 +26,7 @@ from bot.runs.fairness import Fairness
 from bot.runs.follow_ups import answer_by_message
 from bot.runs.hooks import BotHooks, NeedsApproval, RequestGrew
 from bot.runs.run import CARD_DETAIL_CHARS, Rights, Run, steps_of
-from bot.runs.scheduling import has_work, next_run, still_due, take_sequel
+from bot.runs.scheduling import has_work, next_run, still_due, take_continuation
 from bot.runs.state import set_state
 from bot.runs.steps import StepLog
 from bot.runs.usage import save_unfinished
@@ -83,7 +83,7 @@ class Runner:
             log.exception("the thread's job failed outside any run")
             await asyncio.sleep(_BACK_OFF_SECONDS)  # the sweeper would otherwise start it again every second
         finally:
-            self.fairness.leave(lease)
+            self.fairness.release_slot(lease)
 
     async def cancel_replaced(self) -> None:
         """End the work that should not go on. This is how Stop reaches a run on any replica."""
@@ -96,17 +96,17 @@ class Runner:
                 task.cancel()
 
     async def _work(self, lease: Lease) -> None:
-        take_seat = partial(self.fairness.take_seat, lease)
+        take_slot = partial(self.fairness.take_slot, lease)
         while not self.control.drain_requested:
             async with lease.transaction() as conn:
                 await erase_deleted(conn, lease.thread_id)
-                run = await next_run(conn, lease.thread_id, self.config.limits.series_gap, take_seat)
+                run = await next_run(conn, lease.thread_id, self.config.limits.series_gap, take_slot)
             if run is None:
                 return
             current_run.set(run.id)
             began = time.monotonic()
             await self._until_replaced(RunLease(self.pool, run.thread_id, run.epoch, run.id), run)
-            self.fairness.leave(lease)
+            self.fairness.release_slot(lease)
             RUN_SECONDS.labels(run.state).observe(time.monotonic() - began)
             log.info("run is %s", run.state)
             async with self.pool.connection() as conn:
@@ -116,7 +116,7 @@ class Runner:
     async def _until_replaced(self, lease: RunLease, run: Run) -> None:
         if self._fingerprint not in run.configs:
             run.configs.append(self._fingerprint)
-        self.at_work[lease] = task = asyncio.create_task(self._see_through(lease, run))
+        self.at_work[lease] = task = asyncio.create_task(self._run_or_fail(lease, run))
         try:
             await task
         except Replaced:
@@ -128,7 +128,7 @@ class Runner:
             self.at_work.pop(lease, None)
             await save_unfinished(self.pool, run)
 
-    async def _see_through(self, lease: RunLease, run: Run) -> None:
+    async def _run_or_fail(self, lease: RunLease, run: Run) -> None:
         """The one place where failures become messages."""
         try:
             if run.attempts > MOST_ATTEMPTS:
@@ -153,7 +153,7 @@ class Runner:
 
     async def _take_turn(self, lease: RunLease, run: Run, rights: Rights) -> None:
         turn, saver = await self._turn(run, rights), LeanSaver(lease, is_resumed=run.is_resumed)
-        hooks, drafts = await self._hooks(lease, run), Drafts(lease, run, self.directory)
+        hooks, drafts = await self._hooks(lease, run, rights), Drafts(lease, run, self.directory)
         # Nobody is waiting for a routine or a watch, and a routine may turn out to have nothing to say.
         if self.config.slack.stream and not run.origin:
             hooks.follow = drafts.follow
@@ -165,7 +165,7 @@ class Runner:
                 result = await self.team.take_turn(turn, hooks, saver, self.control)
         except RequestGrew:
             async with lease.transaction() as conn:
-                await take_sequel(conn, run, self.config.limits.series_gap)
+                await take_continuation(conn, run, self.config.limits.series_gap)
         except NeedsApproval:
             async with lease.transaction() as conn:
                 await endings.defer(conn, run)
@@ -199,13 +199,13 @@ class Runner:
             pending=await self._pending(run) if run.is_side else (),
         )
 
-    async def _hooks(self, lease: RunLease, run: Run) -> BotHooks:
+    async def _hooks(self, lease: RunLease, run: Run, rights: Rights) -> BotHooks:
         cards, steps = [], []
         if run.is_resumed:
             async with self.pool.connection() as conn:
                 cards = await approvals.where(conn, "run_id = %s", run.id)
                 steps = await steps_of(conn, run.id, detail_chars=CARD_DETAIL_CHARS)
-        is_full_member = bool(run.rights and run.rights.asker.is_full_member)
+        is_full_member = rights.asker.is_full_member
         gate = Gate(
             self.config, self.directory, self.ledger, lease, run.id, run.requester, is_full_member, run.origin
         )

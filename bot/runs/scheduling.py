@@ -12,7 +12,7 @@ from bot.runs import state
 from bot.runs.run import Run, open_runs
 from graph.thread.postgres import Connection
 
-# Routines and watches share one person's seats, so that they always leave some for people.
+# Routines and watches share one person's slots, so that they always leave some for people.
 _UNATTENDED = "routines and watches"
 
 
@@ -22,7 +22,7 @@ async def has_work(conn: Connection, thread_id: str) -> bool:
 
 
 async def next_run(
-    conn: Connection, thread_id: str, series_gap: timedelta, take_seat: Callable[[str], bool]
+    conn: Connection, thread_id: str, series_gap: timedelta, take_slot: Callable[[str], bool]
 ) -> Run | None:
     """A run that can go on comes before its side turn, and both before the oldest request."""
     runs = await open_runs(conn, thread_id)
@@ -37,7 +37,7 @@ async def next_run(
     if not requests:
         return None
     first, *later = requests
-    if not take_seat(_UNATTENDED if first["origin"] else first["author"]):
+    if not take_slot(_UNATTENDED if first["origin"] else first["author"]):
         return None
     refs = [first["ts"], *_series(first["author"], first["ts"], [] if first["origin"] else later, series_gap)]
     await _take(conn, thread_id, refs)
@@ -58,17 +58,17 @@ async def still_due(conn: Connection, run_ids: list[int]) -> dict[int, int]:
     return {row["id"]: row["epoch"] for row in rows}
 
 
-async def sequel_of(conn: Connection, run: Run, series_gap: timedelta) -> list[str]:
+async def continuation_of(conn: Connection, run: Run, series_gap: timedelta) -> list[str]:
     """The waiting messages that carry on from this run's request."""
     if run.origin:
         return []
     return _series(run.requester, run.refs[-1], await _requests(conn, run.thread_id), series_gap)
 
 
-async def take_sequel(conn: Connection, run: Run, series_gap: timedelta) -> None:
-    sequel = await sequel_of(conn, run, series_gap)
-    await _take(conn, run.thread_id, sequel)
-    await state.extend_request(conn, run, sequel)
+async def take_continuation(conn: Connection, run: Run, series_gap: timedelta) -> None:
+    refs = await continuation_of(conn, run, series_gap)
+    await _take(conn, run.thread_id, refs)
+    await state.extend_request(conn, run, refs)
 
 
 async def original_request(conn: Connection, run: Run) -> str:

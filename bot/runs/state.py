@@ -105,7 +105,7 @@ async def extend_request(conn: Connection, run: Run, refs: list[str]) -> None:
 
 
 async def begin_request_with(conn: Connection, run: Run, ref: str) -> None:
-    """Make a message that was only overheard the start of the request."""
+    """Make a message that was stored only as context the start of the request."""
     run.refs = [ref, *run.refs]
     await conn.execute("UPDATE runs SET refs = %s WHERE id = %s", [run.refs, run.id])
     await conn.execute(

@@ -46,11 +46,11 @@ class StepLog:
         return not self._steps
 
     async def record(self, step: Step) -> None:
-        async with self._writing:  # or an older card could overwrite a newer one
+        async with self._writing:  # Otherwise an older card could overwrite a newer one.
             run, record = self._run, self._record_of(step)
             self._steps[step.id] = record.model_copy(update={"detail": record.detail[:CARD_DETAIL_CHARS]})
             if record.ended_at:
-                run.attempts = 1  # it is getting somewhere, so it is not hopeless
+                run.attempts = 1  # A finished step is progress, so earlier interruptions no longer count.
             values = dict(record) | outbox.row(run.thread_id, *run.card([*self._steps.values()]))
             values |= {"run_id": run.id, "tokens": run.tokens, "attempts": run.attempts}
             values |= {"workspace": run.thread.workspace, "epoch": self._lease.epoch, "asker": run.requester}

@@ -6,7 +6,7 @@ from bot.queue.jobs import wake
 from bot.runs.runner import Runner
 from graph.thread.postgres import Connection, Pool
 
-# Behind anyone's first waiting request, since most of what is woken here is a flood's overflow.
+# Below anyone's first request, since most threads woken here are those that had to wait for a slot.
 _RECOVERY_PRIORITY = -1
 # A run that was interrupted this often at one point may be what crashes the process.
 _SUSPECT_ATTEMPTS = 3
@@ -43,7 +43,7 @@ class Sweeper:
         threads = await fetch_all(conn, _WORK)
         suspects = [row for row in threads if row["attempts"] >= _SUSPECT_ATTEMPTS]
         jobless = [row for row in threads if row["attempts"] < _SUSPECT_ATTEMPTS and not row["has_job"]]
-        # Suspects go one at a time, so the one at fault uses up only its own attempts.
+        # Such runs go one at a time, so the one at fault uses up only its own attempts.
         if not any(row["has_job"] for row in suspects):
             jobless += suspects[:1]
         for thread_id in self._runner.fairness.worth_waking([row["thread_id"] for row in jobless]):

@@ -14,7 +14,7 @@ from graph.text import storable
 from graph.thread.postgres import Pool
 from graph.turn import ModelCall
 
-_PATIENCE_SECONDS = 2
+_SAVE_SECONDS = 2
 
 # Totals rather than additions, so that a write which is repeated or rolled back counts nothing twice.
 SAVE_USAGE = """
@@ -54,5 +54,5 @@ async def save_unfinished(pool: Pool, run: Run) -> None:
     """For work that was cut short since its last step. It needs no fence, as the tokens were spent anyway."""
     if run.usage and run.state == "running":
         with suppress(psycopg.OperationalError, TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS), pool.connection() as conn:
+            async with asyncio.timeout(_SAVE_SECONDS), pool.connection() as conn:
                 await conn.execute(SAVE_USAGE, usage_values(run))

@@ -1,4 +1,4 @@
-"""A run that ends without an answer leaves word of what it did, so that the next does not do it again."""
+"""A run that ends without an answer records what it did, so that the next does not do it again."""
 
 from bot.approvals import store as approvals
 from bot.notices import StepRecord

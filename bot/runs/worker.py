@@ -22,12 +22,12 @@ async def working(
     limits = runner.config.limits
     manager = TolerantJobManager(pool, limits.takeover_after, wait_for_intake)
     sweeper = Sweeper(pool, manager, runner)
-    pulse = limits.takeover_after.total_seconds() / 4
+    interval = limits.takeover_after.total_seconds() / 4
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(
             in_background(
-                repeat(manager.beat, every=min(2, pulse)),
-                repeat(seldom_when_idle(sweeper.sweep), every=min(1, pulse)),
+                repeat(manager.beat, every=min(2, interval)),
+                repeat(seldom_when_idle(sweeper.sweep), every=min(1, interval)),
                 repeat(runner.cancel_replaced, every=0.25),
             )
         )

@@ -1,4 +1,4 @@
-"""Chores that go on for as long as the bot does."""
+"""Start, repeat and cancel background tasks."""
 
 import asyncio
 import logging
@@ -40,6 +40,14 @@ async def in_background(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[Non
         yield
     finally:
         await cancel(tasks)
+
+
+def start_task(work: Coroutine[Any, Any, None], tasks: set[asyncio.Task[None]]) -> asyncio.Task[None]:
+    """The task stays in `tasks` until it ends, since the event loop holds only a weak reference to it."""
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task
 
 
 async def cancel(tasks: Iterable[asyncio.Task[Any]], *, after: float = 0) -> None:

@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from graph.config.loading import load_config
 from graph.config.roster import needs_a_model
+from graph.config.schema import Config
 from graph.environment import Environment, OAuthClient
 from graph.errors import SetupError
 from graph.text.secrets import conceal, conceal_password
@@ -130,11 +131,17 @@ def check_for_serving(settings: Settings) -> None:
     if settings.openai_api_key or settings.openai_base_url:
         return
     # The config may name another server or key. The team checks those as it is built.
-    model = (config := load_config(settings.tower_config)).model
-    if not (model.base_url or model.api_key_env or model.provider) and needs_a_model(config):
+    if lacks_a_model(settings, load_config(settings.tower_config)):
         raise SetupError(
             "OPENAI_API_KEY is not set: set it, or set OPENAI_BASE_URL to a server that needs no key."
         )
+
+
+def lacks_a_model(settings: Settings, config: Config) -> bool:
+    """Whether the team needs a model, and neither the environment nor the config says where one is."""
+    model = config.model
+    in_config = model.base_url or model.api_key_env or model.provider
+    return not (settings.openai_api_key or settings.openai_base_url or in_config) and needs_a_model(config)
 
 
 def new_secret_key() -> str:

@@ -24,7 +24,7 @@ _LARGEST_REQUEST = 8 * 1024 * 1024
 class WebFront:
     pool: Pool
     routes: Sequence[web.RouteDef] = ()
-    """Those of other features."""
+    """The sign-in pages, if people have accounts of their own."""
     checks: dict[str, Callable[[], Awaitable[bool]]] = field(default_factory=dict)
     is_open: bool = False
     """False while starting and while shutting down."""
@@ -79,11 +79,7 @@ class WebFront:
             return web.Response(status=503)  # Slack will try again, perhaps at another replica
         try:
             bolt_request = await to_bolt_request(request)
-        except (
-            ValueError,
-            TypeError,
-            AttributeError,
-            KeyError,
-        ):  # Bolt parses before it checks the signature
+        # Bolt parses the body before it checks the signature.
+        except (ValueError, TypeError, AttributeError, KeyError):
             return web.Response(status=400, text="This is not a request from Slack.\n")
         return await to_aiohttp_response(await bolt.async_dispatch(bolt_request))

@@ -11,7 +11,7 @@ from pathlib import Path
 from bot.database.migrate import pending, refuse_taken_names
 from bot.database.pool import behind_pooler, connect, database
 from bot.runtime.settings import Settings, for_accounts, load_settings
-from bot.service.tool_descriptions import described_tools
+from bot.service.bot_tools import described_tools
 from bot.setup.model_checks import check_model, distinct_models
 from bot.setup.slack_checks import check_bot_token, check_scopes, check_transport
 from bot.workspace.knowledge.source_files import check_source

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from bot.service.tool_descriptions import described_tools
+from bot.service.bot_tools import described_tools
 from graph.config.roster import ROOT, THREAD_TOOLS, AgentRole, TeamRole, build_roster
 from graph.config.schema import ApprovalRule, Config
 from graph.environment import Environment
@@ -21,7 +21,7 @@ _WHY_OFF = {
 @dataclass(frozen=True)
 class Node:
     name: str
-    remark: str = ""
+    note: str = ""
     children: tuple["Node", ...] = ()
 
 
@@ -39,7 +39,7 @@ async def outline(config: Config, environment: Environment) -> list[Node]:
 
 def as_tree(trees: list[Node]) -> str:
     def lines(node: Node) -> Iterator[str]:
-        yield f"{node.name} ({node.remark})" if node.remark else node.name
+        yield f"{node.name} ({node.note})" if node.note else node.name
         for place, child in enumerate(node.children, 1):
             first, *rest = lines(child)
             branch, trunk = ("└── ", "    ") if place == len(node.children) else ("├── ", "│   ")
@@ -54,7 +54,7 @@ def as_mermaid(trees: list[Node]) -> str:
 
     def lines(node: Node, parent: str | None) -> Iterator[str]:
         key = f"n{next(numbers)}"
-        label = "<br/>".join(_escape(part) for part in (node.name, node.remark) if part)
+        label = "<br/>".join(_escape(part) for part in (node.name, node.note) if part)
         yield f'    {parent} --> {key}["{label}"]' if parent else f'    {key}["{label}"]'
         for child in node.children:
             yield from lines(child, key)
@@ -65,10 +65,10 @@ def as_mermaid(trees: list[Node]) -> str:
 async def _node(role: AgentRole | TeamRole, config: Config, channel: str, toolbox: Toolbox) -> Node:
     if isinstance(role, TeamRole):
         members = tuple([await _node(member, config, channel, toolbox) for member in role.members])
-        remark: list[str] = [role.mode]
+        note: list[str] = [role.mode]
         if role.mode != "sequential":
-            remark += [role.model.name, *(["JSON routing"] if role.model.routing == "json" else [])]
-        return Node(role.name, ", ".join(remark), members)
+            note += [role.model.name, *(["JSON routing"] if role.model.routing == "json" else [])]
+        return Node(role.name, ", ".join(note), members)
     if role.mount:
         return Node(role.name, f"the graph {role.mount.reference}")
     tools = [Node(tool.name, _gate(tool, config, channel)) for tool in await toolbox.held(role.tools)]

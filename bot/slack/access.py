@@ -6,9 +6,13 @@ from graph.config.schema import AccessConfig
 
 
 def serves_channel(access: AccessConfig, channel: str) -> bool:
-    if access.channels is None:
+    if is_direct(channel) and serves_direct_messages(access):
         return True
-    return channel in access.channels or (is_direct(channel) and "dms" in access.channels)
+    return access.channels is None or channel in access.channels
+
+
+def serves_direct_messages(access: AccessConfig) -> bool:
+    return access.channels is None or "dms" in access.channels
 
 
 async def why_not_served(access: AccessConfig, directory: Directory, person: Person) -> str | None:

@@ -18,6 +18,8 @@ from graph.errors import SetupError
 T = TypeVar("T")
 
 LARGEST_PAGE = 999
+RATE_LIMIT_SECONDS = 75
+"""Retrying for this long outlasts one of Slack's rate limits."""
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _RATE_LIMITED = {"ratelimited", "rate_limited"}
 _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
@@ -78,8 +80,8 @@ async def open_slack(token: str | None, api_url: str) -> AsyncIterator[SlackClie
         yield SlackClient(token=token, base_url=api_url, session=session, retry_handlers=[])
 
 
-async def with_retry(read: Callable[[], Awaitable[T]], *, seconds: float = 75) -> T:
-    """Repeat a call that changes nothing until it works, for about as long as a rate limit lasts."""
+async def with_retry(read: Callable[[], Awaitable[T]], *, seconds: float = RATE_LIMIT_SECONDS) -> T:
+    """Repeat a call that changes nothing until it works, waiting at most `seconds` in all."""
     pause = 0.25
     while True:
         try:
@@ -97,13 +99,13 @@ async def pages(
     read: Callable[..., Awaitable[AsyncSlackResponse]],
     key: str,
     *,
-    patience: float = 0,
+    retry_for: float = 0,
     limit: int = 200,
     **arguments: Any,
 ) -> AsyncIterator[Any]:
     """Every item of a paged list. A short page need not be the last."""
     while True:
-        page = await with_retry(lambda: read(limit=limit, **arguments), seconds=patience)
+        page = await with_retry(lambda: read(limit=limit, **arguments), seconds=retry_for)
         for item in page[key] or ():
             yield item
         arguments["cursor"] = (page["response_metadata"] or {}).get("next_cursor")

@@ -88,19 +88,19 @@ class Directory:
     async def current_group(self, group_id: str) -> frozenset[str]:
         return frozenset((await self._client.usergroups_users_list(usergroup=group_id))["users"] or ())
 
-    async def current_members(self, channel_id: str, *, patience: float = 0) -> frozenset[str]:
+    async def current_members(self, channel_id: str, *, retry_for: float = 0) -> frozenset[str]:
         read = self._client.conversations_members
-        found = pages(read, "members", channel=channel_id, patience=patience, limit=LARGEST_PAGE)
+        found = pages(read, "members", channel=channel_id, retry_for=retry_for, limit=LARGEST_PAGE)
         return frozenset([str(member) async for member in found])
 
-    async def everyone(self, *, patience: float = 0) -> AsyncIterator[Person]:
-        async for user in pages(self._client.users_list, "members", patience=patience, limit=LARGEST_PAGE):
+    async def everyone(self, *, retry_for: float = 0) -> AsyncIterator[Person]:
+        async for user in pages(self._client.users_list, "members", retry_for=retry_for, limit=LARGEST_PAGE):
             yield self._to_person(user)
 
     async def channels_of(self, user_id: str) -> set[str]:
         """The conversations that both this person and the bot are in."""
         kinds = "public_channel,private_channel,mpim,im"
-        found = pages(self._client.users_conversations, "channels", user=user_id, types=kinds, patience=5)
+        found = pages(self._client.users_conversations, "channels", user=user_id, types=kinds, retry_for=5)
         return {channel["id"] async for channel in found}
 
     async def readable(self, text: str) -> str:

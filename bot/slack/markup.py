@@ -16,6 +16,16 @@ _MARKUP = re.compile(rf"<(?P<target>[^<>|\s]+|!date\^[^<>|]+)(?:\|(?P<label>[^<>
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?://)?", re.IGNORECASE)
 
 
+def escape(text: str) -> str:
+    """Plain text as Slack's markup: no link, mention or broadcast survives."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def escape_but_for_mentions(text: str) -> str:
+    """As `escape`, but a mention of a person or a channel stays one."""
+    return re.sub(r"&lt;([@#][A-Z0-9]+)&gt;", r"<\1>", escape(text))
+
+
 def mentioned_users(text: str) -> list[str]:
     return list(dict.fromkeys(_USER.findall(text)))
 

@@ -3,11 +3,11 @@
 Any app can send nearly any shape, so no field is trusted to exist or to have its documented type.
 """
 
-import html
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from bot.slack.markup import escape, escape_but_for_mentions
 from bot.slack.own_files import email_heading, kind_of
 from graph.text import shorten
 
@@ -57,7 +57,7 @@ def _message(message: Json, depth: int) -> str:
 def _email(file: Json) -> str:
     """What Slack shows of it in the channel. The whole email becomes a file of the thread."""
     start = shorten(_string(file.get("preview_plain_text") or file.get("plain_text")), _EMAIL_PREVIEW_CHARS)
-    return _lines(["An email:", _quoted(_escaped(_lines([email_heading(file), start])))])
+    return _lines(["An email:", _quoted(escape(_lines([email_heading(file), start])))])
 
 
 def _with_labels(from_blocks: str, text: str) -> str:
@@ -102,7 +102,7 @@ def _attachment(attachment: Json, depth: int) -> str:
     author = _string(attachment.get("author_name"))
     if forwarded or attachment.get("is_share") or attachment.get("is_msg_unfurl"):
         author_id = _string(attachment.get("author_id"))
-        author = _escaped(author) or (f"<@{author_id}>" if author_id else "someone")
+        author = escape(author) or (f"<@{author_id}>" if author_id else "someone")
         return _lines([f"Forwarded from {author}:", _quoted(body)])
     return _lines([author, body, _string(attachment.get("footer"))])
 
@@ -118,12 +118,12 @@ def _block(block: Any, depth: int) -> str:
     if isinstance(block, list):
         return _lines(_block(each, depth + 1) for each in block)
     if not isinstance(block, dict):
-        return _escaped(_string(block))
+        return escape(_string(block))
     match block.get("type"):
         case "mrkdwn":
             return _string(block.get("text"))
         case "markdown":
-            return _escaped_but_for_mentions(_string(block.get("text")))
+            return escape_but_for_mentions(_string(block.get("text")))
         case "plain_text":
             # Its entities are already Slack's, but its brackets are never mentions.
             return _string(block.get("text")).replace("<", "&lt;").replace(">", "&gt;")
@@ -138,20 +138,20 @@ def _block(block: Any, depth: int) -> str:
         case "table" | "data_table":
             return _lines([_block(block.get("caption"), depth + 1), _table(block, depth)])
         case "raw_number":
-            return _escaped(_string(block.get("text")) or _string(block.get("value")))
+            return escape(_string(block.get("text")) or _string(block.get("value")))
         case "image":
-            description = _escaped(_string(block.get("alt_text")))
+            description = escape(_string(block.get("alt_text")))
             return _lines([_block(block.get("title"), depth + 1), description and f"[image: {description}]"])
         case "data_visualization":
             return _lines([_block(block.get("title"), depth + 1), *_points(block.get("chart"))])
-        case "task_card" if status := _escaped(_string(block.get("status"))):
+        case "task_card" if status := escape(_string(block.get("status"))):
             return f"[{status}] {_block(block | {'status': None}, depth + 1)}"
         case "checkboxes" | "radio_buttons":
             return _choices(block, depth)
         case "static_select":
             return _block(block.get("initial_option"), depth + 1)
         case "button" | "url" if address := _string(block.get("url")):
-            return f"<{_escaped(address)}|{_block(block.get('text'), depth + 1)}>"
+            return f"<{escape(address)}|{_block(block.get('text'), depth + 1)}>"
         case "button" | "context_actions":
             return ""
     fields = (*_WORDY_FIELDS, *_NESTING_FIELDS)
@@ -180,7 +180,7 @@ def _points(chart: Any) -> Iterator[str]:
         for series in [{"data": drawn.get("segments")}, *_objects(drawn.get("series"))]:
             for point in _objects(series.get("data")):
                 label = f"{_string(series.get('name'))} {_string(point.get('label'))}".strip()
-                yield _escaped(f"{label}: {_string(point.get('value'))}")
+                yield escape(f"{label}: {_string(point.get('value'))}")
 
 
 def _table(block: Json, depth: int) -> str:
@@ -206,7 +206,7 @@ def _spans(block: Json) -> str:
 
 def _span(span: Json) -> str:
     def field(name: str) -> str:
-        return _escaped(_string(span.get(name)))
+        return escape(_string(span.get(name)))
 
     match span.get("type"):
         case "user":
@@ -236,14 +236,6 @@ def _styled(text: str, style: Any) -> str:
 
 def _quoted(text: str) -> str:
     return _lines(f"&gt; {line}" for line in text.splitlines())
-
-
-def _escaped(text: str) -> str:
-    return html.escape(text, quote=False)
-
-
-def _escaped_but_for_mentions(text: str) -> str:
-    return re.sub(r"&lt;([@#][A-Z0-9]+)&gt;", r"<\1>", _escaped(text))
 
 
 def _lines(texts: Iterable[str]) -> str:

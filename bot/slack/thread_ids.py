@@ -5,6 +5,7 @@ and keeps it. `bot.delivery.roots` translates between the two.
 """
 
 import secrets
+import time
 from typing import NamedTuple
 
 _NAME_PREFIX = "routine-"
@@ -35,9 +36,19 @@ class ThreadKey(NamedTuple):
         """To the thread's first message, or to the reply that has this ts."""
         if self.has_named_root:
             return f"{workspace_url}archives/{self.channel}"
-        message = "p" + (reply or self.root).replace(".", "")
-        return f"{workspace_url}archives/{self.channel}/{message}?thread_ts={self.root}&cid={self.channel}"
+        return message_link(workspace_url, self.channel, reply or self.root, root=self.root)
 
 
 def is_direct(channel: str) -> bool:
     return channel.startswith("D")
+
+
+def message_link(workspace_url: str, channel: str, ts: str, *, root: str | None = None) -> str:
+    """With `root`, Slack opens the message in that thread."""
+    link = f"{workspace_url}archives/{channel}/p{ts.replace('.', '')}"
+    return f"{link}?thread_ts={root}&cid={channel}" if root else link
+
+
+def new_request_ts() -> str:
+    """For a request that is not a Slack message. The extra digits keep it from being any message's ts."""
+    return f"{time.time():.6f}{secrets.randbelow(10**6):06}"

@@ -1,7 +1,8 @@
 """The part of the Home tab that lists a person's own accounts."""
 
 from bot.notices.account import Account
-from bot.views.blocks import Block, Button, actions, button, escape, plain, section
+from bot.slack.markup import escape
+from bot.views.blocks import Block, Button, actions, button, header, section
 
 _MOST_CHANNELS = 50
 _STATES = {
@@ -12,8 +13,7 @@ _STATES = {
 
 
 def accounts_section(accounts: list[Account]) -> list[Block]:
-    header = {"type": "header", "text": plain("Your connections")}
-    return [header, *(block for account in accounts for block in _account(account))]
+    return [header("Your connections"), *(block for account in accounts for block in _account(account))]
 
 
 def _account(account: Account) -> list[Block]:

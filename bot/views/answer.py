@@ -3,17 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from bot.notices import AnswerPart, Draft
-from bot.views.blocks import (
-    Block,
-    Button,
-    MessageBody,
-    escape,
-    literal,
-    notification,
-    numbers,
-    plain,
-    preformatted,
-)
+from bot.slack.markup import escape
+from bot.views.blocks import Block, Button, MessageBody, literal, notification, numbers, plain, preformatted
 from bot.views.markdown import plain_excerpt
 from bot.views.outline import outline
 from bot.views.pings import defuse, restore

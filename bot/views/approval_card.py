@@ -1,6 +1,7 @@
 """The approval card: who asked, what exactly would run, who may decide, and what became of it."""
 
 from bot.notices.cards import ALLOWANCE, Approval
+from bot.slack.markup import escape
 from bot.views import standing_card
 from bot.views.blocks import (
     Block,
@@ -9,7 +10,6 @@ from bot.views.blocks import (
     actions,
     button,
     context,
-    escape,
     labelled,
     largest_that_fits,
     literal,
@@ -55,7 +55,7 @@ def _draw(approval: Approval, size: int, /) -> list[Block]:
     fields, facts = argument_fields(proposal), reveal_hidden("\n".join(proposal.facts))
     is_cut = len(fields) > _MOST_FIELDS or any(len(text) > size for text in [facts, *(v for _, v in fields)])
     is_cut |= len(approval.report or "") > _REPORT_CHARS or len(approval.reason or "") > _REASON_CHARS
-    blocks = [section(f"{_headline(approval)}\n{_wish(approval)}")]
+    blocks = [section(f"{_headline(approval)}\n{_who_wants_what(approval)}")]
     if proposal.warning:
         blocks.append(literal(f"⚠️ {shorten(proposal.warning, 600)}"))
     if fields:
@@ -67,11 +67,11 @@ def _draw(approval: Approval, size: int, /) -> list[Block]:
         blocks.append(labelled([("What changed", shorten(changes(proposal), size // 2))]))
         is_cut |= len(changes(proposal)) > size // 2
     if approval.state == "pending":
-        return blocks + _invitation(approval, is_cut)
+        return blocks + _how_to_decide(approval, is_cut)
     show_all = button("Show all", Button.SHOW_ALL, numbers(approval.id, 0))
     return [
         *blocks,
-        *_aftermath(approval),
+        *_outcome_or_reason(approval),
         *standing_card.record(approval),
         *([actions(show_all)] if is_cut else []),
     ]
@@ -92,7 +92,7 @@ def _headline(approval: Approval) -> str:
     return f"{headline} · {when(approval.decided_at)}" if approval.decided_at else headline
 
 
-def _wish(approval: Approval) -> str:
+def _who_wants_what(approval: Approval) -> str:
     proposal, asker = approval.proposal, mention(approval.requester)
     if proposal.tool == ALLOWANCE:
         return f"Should I go on with the request from {asker}?"
@@ -101,7 +101,7 @@ def _wish(approval: Approval) -> str:
     return f"{asker} asked, and {agent} {wants} to run `{escape(proposal.tool)}`."
 
 
-def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
+def _how_to_decide(approval: Approval, is_cut: bool) -> list[Block]:
     policy, proposal = approval.policy, approval.proposal
     terms = f"Needs {policy.quorum} approvals, from" if policy.quorum > 1 else "Can be approved by"
     lines = [f"{terms} {deciders(approval)}."]
@@ -135,7 +135,7 @@ def _invitation(approval: Approval, is_cut: bool) -> list[Block]:
     return [*blocks, context(" ".join(lines)), actions(*buttons)]
 
 
-def _aftermath(approval: Approval) -> list[Block]:
+def _outcome_or_reason(approval: Approval) -> list[Block]:
     if approval.outcome:
         outcome, report = (
             _OUTCOMES[approval.outcome],

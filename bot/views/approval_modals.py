@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bot.notices.cards import Approval
+from bot.slack.markup import escape
 from bot.views.blocks import (
+    INPUT_ID,
     Block,
     Button,
     View,
     context,
-    escape,
     length_in_slack,
     literal,
     modal,
     numbers,
     plain,
     reveal_hidden,
+    text_input,
 )
 from bot.views.card_parts import gist, is_list_of_lines, label
 from graph.errors import InvalidArguments
@@ -25,7 +27,6 @@ from graph.text import shorten
 _INPUT_CHARS = 3000
 _MOST_INPUTS = 45
 _MOST_OPTIONS, _OPTION_CHARS = 100, 75
-_INPUT = "value"
 _HINTS = {"lines": "One on each line.", "json": "A number, or any other JSON value."}
 
 Form = Literal["text", "number", "lines", "choice", "json"]
@@ -68,7 +69,7 @@ def edited_arguments(approval: Approval, values: dict[str, Any]) -> dict[str, An
     for field in _fields(approval):
         if field.block_id not in values:
             continue
-        answer = values[field.block_id][_INPUT]
+        answer = values[field.block_id][INPUT_ID]
         text = (answer.get("selected_option") or answer).get("value") or ""
         if text.strip() == field.shown.strip():
             continue
@@ -93,7 +94,7 @@ def answer_form(card: Approval) -> View:
     if card.proposal.is_form:
         blocks += [_input(field) if field.fits else _too_long(field) for field in _fields(card)]
     else:
-        blocks.append(_text_input("answer", "Answer"))
+        blocks.append(text_input("answer", "Answer"))
     return _form("Answer", "Send", Button.ANSWER, card, blocks)
 
 
@@ -113,21 +114,10 @@ def errors_by_field(
 
 
 def rejection(approval: Approval) -> View:
-    reason = _text_input("reason", "Reason")
+    reason = text_input("reason", "Reason")
     reason |= {"optional": True, "hint": plain("The agent is told, and the card shows it.")}
     subject = literal(f"You are rejecting: {gist(approval.proposal)}")
     return _form("Reject", "Reject", Button.REJECT, approval, [subject, reason])
-
-
-def text_in(values: dict[str, Any]) -> str:
-    """What was typed into a form of one input."""
-    [block] = values.values()
-    return str(block[_INPUT].get("value") or "").strip()
-
-
-def _text_input(block_id: str, name: str) -> Block:
-    element = {"type": "plain_text_input", "action_id": _INPUT, "multiline": True}
-    return {"type": "input", "block_id": block_id, "label": plain(name), "element": element}
 
 
 def _form(title: str, submit: str, callback: Button, approval: Approval, blocks: list[Block]) -> View:
@@ -207,7 +197,7 @@ def _value(field: Field, text: str) -> Any:
 
 
 def _input(field: Field, *, may_be_empty: bool = False) -> Block:
-    element: Block = {"action_id": _INPUT}
+    element: Block = {"action_id": INPUT_ID}
     if field.form == "choice":
         options = [
             {"text": plain(shorten(str(choice), _OPTION_CHARS) or "(empty)"), "value": str(number)}

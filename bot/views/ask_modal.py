@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bot.slack.app_names import ASK_SHORTCUT
-from bot.views.blocks import SECTION_CHARS, View, context, modal, plain, section
+from bot.views.blocks import SECTION_CHARS, View, context, modal, plain, section, text_input, typed_in
 
 _DEFAULT_QUESTION = "Explain this message."
 # Slack counts some characters twice.
@@ -27,18 +27,7 @@ class Subject(BaseModel):
 def ask_modal(subject: Subject, text: str) -> View:
     starts = range(0, min(len(text), _MOST_CHARS), _PIECE_CHARS)
     quoted = [section(text[at : at + _PIECE_CHARS]) | {"block_id": f"quoted-{at}"} for at in starts]
-    question = {
-        "type": "input",
-        "block_id": "question",
-        "optional": True,
-        "label": plain("Your question"),
-        "element": {
-            "type": "plain_text_input",
-            "action_id": "value",
-            "multiline": True,
-            "placeholder": plain(_DEFAULT_QUESTION),
-        },
-    }
+    question = text_input("question", "Your question", placeholder=plain(_DEFAULT_QUESTION))
     where = (
         "Your question and my answer go in this message's thread, where everyone can read them."
         if subject.root
@@ -47,7 +36,7 @@ def ask_modal(subject: Subject, text: str) -> View:
     )
     return modal(
         "Ask about this message",
-        [question, context(where), *quoted],
+        [question | {"optional": True}, context(where), *quoted],
         submit=plain("Ask"),
         callback_id=ASK_SHORTCUT,
         private_metadata=subject.model_dump_json(),
@@ -57,9 +46,8 @@ def ask_modal(subject: Subject, text: str) -> View:
 def read_ask_modal(view: dict[str, Any]) -> tuple[Subject, str, str]:
     """The subject, its text in Slack's markup, and the question as it was typed."""
     quoted = (block for block in view["blocks"] if block.get("block_id", "").startswith("quoted-"))
-    question = (view["state"]["values"]["question"]["value"].get("value") or "").strip()
     return (
         Subject.model_validate_json(view["private_metadata"]),
         "".join(block["text"]["text"] for block in quoted),
-        question or _DEFAULT_QUESTION,
+        typed_in(view["state"]["values"]) or _DEFAULT_QUESTION,
     )

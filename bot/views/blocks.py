@@ -12,11 +12,15 @@ from typing import Any, TypedDict
 
 import regex
 
+from bot.slack.markup import escape
+from bot.slack.thread_ids import is_direct
 from bot.views.pings import defuse
 
 Block = dict[str, Any]
 View = dict[str, Any]
 
+INPUT_ID = "value"
+"""The action id of every input."""
 SECTION_CHARS = 3000
 # Slack has been seen to refuse a message's blocks at about 13,200 characters of JSON.
 _PAYLOAD_CHARS = 12_000
@@ -78,11 +82,6 @@ def length_in_slack(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
-def escape(text: str) -> str:
-    """For mrkdwn: no link, mention or broadcast survives."""
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def notification(text: str) -> str:
     """A message's `text` cannot be marked verbatim, so a bare @here is broken up too."""
     return defuse(escape(text), ())
@@ -99,6 +98,10 @@ def mention(any_id: str) -> str:
     return f"<!subteam^{any_id}>" if any_id.startswith("S") else f"<@{any_id}>"
 
 
+def in_channel(channel: str) -> str:
+    return "in a direct message" if is_direct(channel) else f"in <#{channel}>"
+
+
 def when(moment: datetime) -> str:
     """Shown in each reader's own time zone."""
     return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}|{moment:%Y-%m-%d %H:%M %Z}>"
@@ -106,6 +109,10 @@ def when(moment: datetime) -> str:
 
 def plain(text: str) -> Block:
     return {"type": "plain_text", "text": text}
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain(text)}
 
 
 def section(mrkdwn: str) -> Block:
@@ -146,6 +153,18 @@ def button(label: str, action: Button, value: str, *, style: str | None = None) 
 
 def actions(*buttons: Block) -> Block:
     return {"type": "actions", "elements": list(buttons)}
+
+
+def text_input(block_id: str, label: str, **element: object) -> Block:
+    """A box of several lines. `typed_in` reads it back."""
+    box = {"type": "plain_text_input", "action_id": INPUT_ID, "multiline": True, **element}
+    return {"type": "input", "block_id": block_id, "label": plain(label), "element": box}
+
+
+def typed_in(values: dict[str, Any]) -> str:
+    """What was typed into a form whose one input is a `text_input`."""
+    [block] = values.values()
+    return str(block[INPUT_ID].get("value") or "").strip()
 
 
 def modal(title: str, blocks: list[Block], **more: object) -> View:

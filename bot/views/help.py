@@ -1,7 +1,8 @@
 """What the bot says when it is asked for help."""
 
 from bot.notices import Help
-from bot.views.blocks import SECTION_CHARS, MessageBody, escape, section
+from bot.slack.markup import escape
+from bot.views.blocks import SECTION_CHARS, MessageBody, section
 from graph.text import shorten
 
 _OPENING = "Mention me with a request, and my team will take it from there."

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.notices.cards import Approval
-from bot.slack.thread_ids import ThreadKey, is_direct
-from bot.views.blocks import Block, View, context, escape, mention, plain, section, when
+from bot.slack.markup import escape
+from bot.slack.thread_ids import ThreadKey
+from bot.views.blocks import Block, View, context, header, in_channel, mention, section, when
 from bot.views.card_parts import gist
 from graph.text import shorten
 
@@ -50,7 +51,7 @@ def home_view(overview: HomeContents, workspace_url: str, sections: Sequence[Blo
 
 
 def _list(title: str, items: list[str]) -> list[Block]:
-    blocks = [{"type": "header", "text": plain(title)}, *map(section, items[:_MOST_ITEMS])]
+    blocks = [header(title), *map(section, items[:_MOST_ITEMS])]
     if not items:
         blocks.append(context("Nothing at the moment."))
     elif len(items) > _MOST_ITEMS:
@@ -64,19 +65,16 @@ def _card(card: Approval, workspace_url: str) -> str:
         "" if card.proposal.kind == "question" else f"{len(card.votes)} of {card.policy.quorum} approved. "
     )
     return (
-        f"`{subject}`\nFor {mention(card.requester)} {_whereabouts(card.thread_id, workspace_url)}\n"
+        f"`{subject}`\nFor {mention(card.requester)} {_channel_and_link(card.thread_id, workspace_url)}\n"
         f"{votes}Expires {when(card.expires_at)}."
     )
 
 
 def _run(run: OpenRun, workspace_url: str) -> str:
     request = escape(shorten(" ".join((run.request or "A new request").split()), 120))
-    return (
-        f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_whereabouts(run.thread_id, workspace_url)}"
-    )
+    return f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_channel_and_link(run.thread_id, workspace_url)}"
 
 
-def _whereabouts(thread_id: str, workspace_url: str) -> str:
+def _channel_and_link(thread_id: str, workspace_url: str) -> str:
     thread = ThreadKey.parse(thread_id)
-    place = "a direct message" if is_direct(thread.channel) else f"<#{thread.channel}>"
-    return f"in {place} · <{escape(thread.link(workspace_url))}|Open the thread>"
+    return f"{in_channel(thread.channel)} · <{escape(thread.link(workspace_url))}|Open the thread>"

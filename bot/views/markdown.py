@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
+from bot.views.blocks import length_in_slack
 from bot.views.outline import MarkdownBlock, outline
 from bot.views.pings import defuse, most_added_by_defusing
 from bot.views.portable import container_marks, margin, portable
@@ -87,7 +88,7 @@ class _Size:
 def _length(text: str) -> int:
     """The most that `text` can take up once defused and written as JSON, with an emoji counted as two."""
     as_json = json.dumps(text, ensure_ascii=False)[1:-1]
-    return len(as_json.encode("utf-16-le")) // 2 + most_added_by_defusing(text)
+    return length_in_slack(as_json) + most_added_by_defusing(text)
 
 
 def _structure(block: MarkdownBlock) -> _Size:

@@ -15,6 +15,7 @@ from bot.notices import (
 )
 from bot.notices.cards import ALLOWANCE
 from bot.notices.routine import RoutinePaused, RoutineRun
+from bot.slack.markup import escape
 from bot.slack.thread_ids import ThreadKey
 from bot.views import routine_cards
 from bot.views.answer import NOTIFICATION_CHARS, answer, plain_answer, stopped_answer
@@ -24,7 +25,6 @@ from bot.views.blocks import (
     MessageBody,
     actions,
     button,
-    escape,
     literal,
     mention,
     notification,

@@ -2,6 +2,7 @@
 
 from bot.notices import PrivatePrompt
 from bot.notices.cards import Approval
+from bot.slack.markup import escape
 from bot.views.blocks import (
     Block,
     Button,
@@ -9,7 +10,6 @@ from bot.views.blocks import (
     actions,
     button,
     context,
-    escape,
     labelled,
     mention,
     numbers,

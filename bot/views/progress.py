@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from bot.notices import Progress, StepRecord
+from bot.slack.markup import escape
 from bot.views.blocks import (
     SECTION_CHARS,
     Block,
@@ -12,7 +13,6 @@ from bot.views.blocks import (
     MessageBody,
     actions,
     button,
-    escape,
     largest_that_fits,
     length_in_slack,
     mention,

@@ -1,13 +1,13 @@
 """The question card: who asks whom, the ways to answer, and the answer."""
 
 from bot.notices.cards import Approval
+from bot.slack.markup import escape
 from bot.views.blocks import (
     Block,
     Button,
     actions,
     button,
     context,
-    escape,
     labelled,
     length_in_slack,
     literal,

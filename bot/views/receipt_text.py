@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from bot.notices.cards import Approval
 from bot.notices.receipt import Receipt, Usage
-from bot.views.blocks import Block, context, labelled, mention, plain, reveal_hidden, section
+from bot.views.blocks import Block, context, header, labelled, mention, reveal_hidden, section
 from bot.views.card_parts import argument_fields, label
 from bot.views.progress import duration, in_tree_order
 from graph.text import shorten
@@ -61,13 +61,13 @@ def usage_table(heading: str, usage: Mapping[str, Usage]) -> str:
 def week_section(
     days: Mapping[str, Usage], models: Mapping[str, Usage], people: Mapping[str, Usage]
 ) -> list[Block]:
-    header = {"type": "header", "text": plain("Everyone's usage in the last seven days")}
+    title = header("Everyone's usage in the last seven days")
     if not days:
-        return [header, context("No model was called.")]
+        return [title, context("No model was called.")]
     by_model = [f"{label(name)}: {_in_words(used)}" for name, used in [*models.items()][:_MOST_IN_HOME]]
     by_person = [f"{mention(who)}: {_in_words(used)}" for who, used in [*people.items()][:_MOST_IN_HOME]]
     return [
-        header,
+        title,
         labelled([("By day", usage_table("Day (UTC)", days)), ("The most used models", "\n".join(by_model))]),
         section("\n".join(["*Who used the most*", *by_person])),
         context("Only admins see this."),

@@ -1,7 +1,7 @@
-"""Routines in Slack: the first message of a run, word of a pause, and the list in Home."""
+"""Routines in Slack: the first message of a run, the message about a pause, and the list in Home."""
 
 from bot.notices.routine import Routine, RoutinePaused, RoutineRun, RoutineUnposted
-from bot.slack.thread_ids import is_direct
+from bot.slack.markup import escape
 from bot.views.blocks import (
     Block,
     Button,
@@ -10,14 +10,14 @@ from bot.views.blocks import (
     actions,
     button,
     context,
-    escape,
+    header,
+    in_channel,
     labelled,
     literal,
     mention,
     modal,
     notification,
     numbers,
-    plain,
     reveal_hidden,
     section,
     when,
@@ -43,11 +43,9 @@ def run_root(run: RoutineRun) -> MessageBody:
 
 def paused(notice: RoutinePaused | RoutineUnposted) -> MessageBody:
     routine = notice.routine
-    reason = escape(routine.pause_reason or "")
+    owner, reason = mention(routine.owner), escape(routine.pause_reason or "")
     blocks = [
-        section(
-            f"⏸️ *Routine {routine.id} of {mention(routine.owner)} {_place(routine)} is paused.* {reason}"
-        ),
+        section(f"⏸️ *Routine {routine.id} of {owner} {in_channel(routine.channel)} is paused.* {reason}"),
         _request(routine),
         context("Whoever resumes it becomes its owner, and it works with their rights and their allowance."),
         actions(_button("Adopt and resume", Button.ADOPT_ROUTINE, routine), _remove(routine)),
@@ -56,7 +54,7 @@ def paused(notice: RoutinePaused | RoutineUnposted) -> MessageBody:
 
 
 def settled(outcome: str, by: str) -> MessageBody:
-    """In place of the word of a pause, once someone has seen to it."""
+    """Replaces the message about a pause, once someone has resumed or removed the routine."""
     return {"text": outcome, "blocks": [section(f"{outcome} {mention(by)} saw to it.")]}
 
 
@@ -66,7 +64,7 @@ def refusal_modal(why: str) -> View:
 
 def home_section(routines: list[tuple[Routine, str]], viewer: str) -> list[Block]:
     """Each routine comes with its schedule in words."""
-    blocks = [{"type": "header", "text": plain("Routines")}]
+    blocks = [header("Routines")]
     for routine, schedule in routines[:_MOST_IN_HOME]:
         blocks += _home_entry(routine, schedule, viewer)
     if not routines:
@@ -82,7 +80,7 @@ def _home_entry(routine: Routine, schedule: str, viewer: str) -> list[Block]:
         state = "Running now"
     elif routine.pause_reason:
         state = f"*Paused.* {escape(routine.pause_reason)}"
-    facts = [f"Routine {routine.id} {_place(routine)}", escape(schedule), state]
+    facts = [f"Routine {routine.id} {in_channel(routine.channel)}", escape(schedule), state]
     if routine.last_outcome:
         facts.append(f"Last run: {routine.last_outcome}")
     if routine.owner != viewer:
@@ -103,10 +101,6 @@ def _home_entry(routine: Routine, schedule: str, viewer: str) -> list[Block]:
 def _request(routine: Routine) -> Block:
     """In full, since whoever adopts a routine answers for it."""
     return labelled([("Request", reveal_hidden(routine.request))])
-
-
-def _place(routine: Routine) -> str:
-    return "in a direct message" if is_direct(routine.channel) else f"in <#{routine.channel}>"
 
 
 def _remove(routine: Routine) -> Block:

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from bot.notices.cards import Approval, Standing
-from bot.views.blocks import Block, Button, actions, button, escape, mention, numbers, section, when
+from bot.slack.markup import escape
+from bot.views.blocks import Block, Button, actions, button, mention, numbers, section, when
 from graph.text import shorten
 
 

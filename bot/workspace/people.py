@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from async_lru import alru_cache
 
-from bot.slack.client import SlackError
+from bot.slack.client import RATE_LIMIT_SECONDS, SlackError
 from bot.slack.directory import Directory, Person
 
 # Slack allows 100 look-ups a minute, and every run needs one. Its list gives up to 1,000 people a call.
@@ -28,7 +28,7 @@ class People:
         return [*listed.values(), *[await self._directory.person(user_id) for user_id in unlisted]]
 
     async def names(self, ids: Collection[str]) -> dict[str, str]:
-        """Those that Slack gives."""
+        """A person whom Slack does not name is left out, or is named by their id."""
         names = {}
         with suppress(SlackError):
             names = {user_id: person.name for user_id, person in (await self._listed(ids)).items()}
@@ -40,4 +40,4 @@ class People:
         return {user_id: everyone[user_id] for user_id in ids if user_id in everyone}
 
     async def _list_everyone(self) -> dict[str, Person]:
-        return {person.id: person async for person in self._directory.everyone(patience=75)}
+        return {person.id: person async for person in self._directory.everyone(retry_for=RATE_LIMIT_SECONDS)}

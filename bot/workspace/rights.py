@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.slack.access import serves_channel
-from bot.slack.client import LARGEST_PAGE, SlackClient, SlackError, pages, with_retry
+from bot.slack.client import LARGEST_PAGE, RATE_LIMIT_SECONDS, SlackClient, SlackError, pages, with_retry
 from bot.slack.directory import Directory, Person
 from bot.slack.thread_ids import is_direct
 from bot.workspace.people import People
@@ -11,7 +11,6 @@ from graph.config.schema import AccessConfig
 from graph.errors import ToolError
 from graph.text import storable
 
-_PATIENCE_SECONDS = 75
 # A refusal depends only on who asks and where, so it tells nothing about the channel that was asked for.
 _IN_A_DM = (
     "I can't read {channel} for you. I read public channels and those that you are in, once I have been "
@@ -94,7 +93,7 @@ class ReadingRights:
         return ReadableChannels(here, tuple(served), refusal)
 
     async def _has_only_full_members(self, channel: str) -> bool:
-        if not (members := await self.directory.current_members(channel, patience=_PATIENCE_SECONDS)):
+        if not (members := await self.directory.current_members(channel, retry_for=RATE_LIMIT_SECONDS)):
             raise SlackError("no_members")
         return all(
             _sees_public_channels(person) or person.is_deactivated or (person.is_bot and person.is_at_home)
@@ -117,7 +116,9 @@ class ReadingRights:
             raw["id"]: Source(
                 raw["id"], storable(raw.get("name") or raw["id"]), raw.get("is_private") is False
             )
-            async for raw in pages(read, "channels", patience=_PATIENCE_SECONDS, limit=LARGEST_PAGE, **whose)
+            async for raw in pages(
+                read, "channels", retry_for=RATE_LIMIT_SECONDS, limit=LARGEST_PAGE, **whose
+            )
         }
 
 

@@ -15,11 +15,11 @@ class ThreadPace:
         self._minute = minute
         self._turns: deque[float] = deque(maxlen=THREADS_A_MINUTE)
 
-    async def wait_for_turn(self, patience: float) -> bool:
-        """False, at once, if the turn would not come within `patience` seconds."""
+    async def wait_for_turn(self, within: float) -> bool:
+        """False, at once, if the turn is more than `within` seconds away."""
         now = time.monotonic()
         wait = max(0, self._turns[0] + self._minute - now) if len(self._turns) == THREADS_A_MINUTE else 0
-        if wait > patience:
+        if wait > within:
             return False
         self._turns.append(now + wait)
         await asyncio.sleep(wait)

@@ -8,6 +8,7 @@ from typing import Any
 
 from bot.slack import markup, message_content
 from bot.slack.client import Identity
+from bot.slack.thread_ids import message_link
 from bot.workspace.people import People
 from bot.workspace.rights import ReadableChannels
 from graph.errors import ToolError
@@ -54,14 +55,13 @@ def parse_posted(raw: dict[str, Any], channel: str, identity: Identity) -> Poste
         return None
     is_by_bot = bool(raw.get("bot_id")) or not raw.get("user")
     bot_name = (raw.get("bot_profile") or {}).get("name") or raw.get("username") or "An app"
-    in_thread = f"?thread_ts={root}&cid={channel}" if root != ts else ""
     return Posted(
         channel=channel,
         ts=ts,
         root=root,
         author=bot_name if is_by_bot else raw["user"],
         text=storable(message_content.message_text(raw)),
-        link=f"{identity.url}archives/{channel}/p{ts.replace('.', '')}{in_thread}",
+        link=message_link(identity.url, channel, ts, root=root if root != ts else None),
         is_by_bot=is_by_bot,
         is_ours=is_ours,
         files=message_content.files_in(raw),

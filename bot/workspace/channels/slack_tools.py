@@ -1,4 +1,4 @@
-"""The three tools, each behind the same check of rights."""
+"""`read_channel`, `read_thread` and `search_slack`, each behind the same check of rights."""
 
 from collections.abc import Awaitable, Callable
 
