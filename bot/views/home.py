@@ -72,7 +72,8 @@ def _card(card: Approval, workspace_url: str) -> str:
 
 def _run(run: OpenRun, workspace_url: str) -> str:
     request = escape(shorten(" ".join((run.request or "A new request").split()), 120))
-    return f"{request}\n{_STATES[run.state]} {when(run.started_at)} {_channel_and_link(run.thread_id, workspace_url)}"
+    where = _channel_and_link(run.thread_id, workspace_url)
+    return f"{request}\n{_STATES[run.state]} {when(run.started_at)} {where}"
 
 
 def _channel_and_link(thread_id: str, workspace_url: str) -> str:
