@@ -219,7 +219,7 @@ async def _is_within_limit(conn: Connection, message: IncomingMessage) -> bool:
 
 
 async def store_as_context(conn: Connection, messages: list[IncomingMessage]) -> None:
-    """Keep messages as context only."""
+    """The team will read these, but they start no run."""
     await conn.cursor().executemany(_INSERT + "DO NOTHING", [_row(message, "heard") for message in messages])
 
 

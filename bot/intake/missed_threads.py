@@ -3,6 +3,7 @@
 import logging
 import time
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from bot.database.rows import fetch_all, fetch_one
@@ -62,9 +63,8 @@ async def _search(client: SlackClient, inbox: Inbox, channel: str, read_until: f
     began = time.time()
     after = max(read_until, began - RECENTLY_ACTIVE.total_seconds())
     oldest = f"{after - _OLDEST_THREAD_SECONDS:.6f}"
-    history = pages(
-        client.conversations_history, "messages", channel=channel, oldest=oldest, retry_for=RATE_LIMIT_SECONDS
-    )
+    read = partial(pages, key="messages", channel=channel, retry_for=RATE_LIMIT_SECONDS)
+    history = read(client.conversations_history, oldest=oldest)
     changed = {
         ThreadKey(inbox.identity.workspace, channel, raw["ts"]).id: raw
         async for raw in history
@@ -75,13 +75,7 @@ async def _search(client: SlackClient, inbox: Inbox, channel: str, read_until: f
     for thread_id in sorted(changed.keys() - {row["id"] for row in known}):
         thread = [root := changed[thread_id]]
         if root.get("latest_reply"):
-            read = client.conversations_replies
-            thread = [
-                raw
-                async for raw in pages(
-                    read, "messages", channel=channel, ts=root["ts"], retry_for=RATE_LIMIT_SECONDS
-                )
-            ]
+            thread = [raw async for raw in read(client.conversations_replies, ts=root["ts"])]
         await _receive_requests(inbox, channel, [raw for raw in thread if float(raw["ts"]) > after])
     async with inbox.pool.connection() as conn:
         await conn.execute(

@@ -87,6 +87,7 @@ class Admission:
 
     async def _refuse_if_not_allowed(self, lease: Lease, run: Run, person: Person) -> bool:
         """True if the run has been ended."""
+        limits, channel = self.config.limits, run.thread.channel
         # A bot's request is stored only if the config names the bot.
         if not person.is_bot and (why := await why_not_served(self.config.access, self.directory, person)):
             async with lease.transaction() as conn:
@@ -95,9 +96,7 @@ class Admission:
             why = f"This needs the rights of {person.name}, who is not a full member of the workspace."
             async with lease.transaction() as conn:
                 await endings.refuse_in_thread(conn, run, why)
-        elif why := await why_out_of_tokens(
-            lease.pool, self.config.limits, _asker(person), run.thread.channel
-        ):
+        elif why := await why_out_of_tokens(lease.pool, limits, _asker(person), channel):
             async with lease.transaction() as conn:
                 await endings.refuse_in_thread(conn, run, why)
         return not run.is_open
