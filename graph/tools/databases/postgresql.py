@@ -232,7 +232,7 @@ async def _fetch(conn: Connection, sql: str, rows: Rows) -> None:
 
 
 def _duckdb_type(column: psycopg.Column) -> str:
-    name = column.type_display.partition("(")[0]
+    name = re.sub(r"\(.*\)", "", column.type_display)  # An array keeps its [], and so is saved as text.
     if name == "numeric" and 0 <= (column.scale or 0) <= (column.precision or 99) <= 38:
         return f"DECIMAL({column.precision}, {column.scale or 0})"
     return _DUCKDB_TYPES.get(name, "VARCHAR")

@@ -31,7 +31,7 @@ class Rows:
     columns: list[str] = field(default_factory=list)
     first: list[list[object]] = field(default_factory=list)
     count: int = 0
-    _declared: Sequence[str] = ()
+    _declared: list[str] = field(default_factory=list)
     _seen: list[set[type]] = field(default_factory=list)
 
     @property
@@ -45,7 +45,7 @@ class Rows:
 
     def start(self, columns: Sequence[str], types: Sequence[str] = ()) -> None:
         """Without DuckDB's `types` for the columns, their values decide."""
-        self.columns, self._declared, self._seen = list(columns), types, [set() for _ in columns]
+        self.columns, self._declared, self._seen = list(columns), list(types), [set() for _ in columns]
         self._write(column_names(columns))
 
     def add(self, row: Sequence[object]) -> bool:
@@ -56,6 +56,11 @@ class Rows:
             self.first.append([c[: MAX_CELL_CHARACTERS + 1] if isinstance(c, str) else c for c in cells])
         for seen, cell in zip(self._seen, cells, strict=True):
             seen.add(str if isinstance(cell, int) and abs(cell) >= 2**63 else type(cell))
+        if "NaN" in cells:  # Postgres allows it in a numeric(p, s), but DuckDB only in a DOUBLE.
+            self._declared = [
+                "DOUBLE" if cell == "NaN" and kind.startswith("DECIMAL") else kind
+                for kind, cell in zip(self._declared, cells, strict=False)
+            ]
         self._write(cells)
         return self.count < self.most_rows
 

@@ -223,6 +223,19 @@ async def test_a_saved_result_is_a_whole_and_exact_table_of_the_thread(files, qu
     assert await files.read(await files.named("big_result.csv")) == b'"n"\n\n"5"\n\n'
 
 
+async def test_a_saved_result_may_hold_nan_and_arrays_of_numbers(query, files, tmp_path):
+    sql = """SELECT fee::numeric(8, 2) AS fee, 1.10::numeric(8, 2) AS tax, fee AS label,
+        ARRAY[1.5]::numeric(8, 2)[] AS parts FROM (VALUES ('2.50'), ('NaN'), (NULL)) t (fee)"""
+    await query(sql, save_as="fees")
+    [run_sql, *_], desk = table_tools(Environment(tmp_path)), recording_desk(files)
+    assert '"fee" DOUBLE, "tax" DECIMAL(8,2), "label" VARCHAR, "parts" VARCHAR' in await run_sql.brief(desk)
+    assert (await run_sql.run({"sql": "FROM fees"}, desk)).splitlines()[2:] == [
+        "| 2.5 | 1.10 | 2.50 | {1.50} |",
+        "| nan | 1.10 | NaN | {1.50} |",
+        "| NULL | 1.10 | NULL | {1.50} |",
+    ]
+
+
 async def test_a_saved_month_stays_that_month_in_any_time_zone(query, files, tmp_path, monkeypatch):
     monkeypatch.setenv("PGTZ", "<+09>-9")
     await query("SELECT date_trunc('month', timestamptz '2026-06-15') AS start", save_as="months")
