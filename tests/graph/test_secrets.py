@@ -2,8 +2,8 @@ import pytest
 
 from graph.text import secrets
 from graph.text.framing import clean
+from graph.text.outside_results import bounded_result
 from graph.text.secrets import conceal, redact
-from graph.tools.results import bounded_result
 
 
 @pytest.fixture(autouse=True)

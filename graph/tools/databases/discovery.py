@@ -12,10 +12,10 @@ from async_lru import alru_cache
 
 from graph.errors import ToolError
 from graph.text import shorten
+from graph.text.result_table import MAX_VALUES, value_counts
 from graph.text.secrets import hide_secrets
 from graph.tools.databases.database import Database
 from graph.tools.databases.result_rows import Rows
-from graph.tools.results.values import MAX_VALUES, value_counts
 
 DETAIL_CHARACTERS = 20_000
 _NAMES_CHARACTERS = 10_000

@@ -8,9 +8,9 @@ from typing import IO
 
 from graph.errors import ToolError
 from graph.text import shorten, storable
+from graph.text.result_table import MAX_CELL_CHARACTERS, MAX_ROWS, cell_text, result_table
 from graph.text.secrets import hide_secrets
 from graph.thread.files import MAX_FILE_BYTES
-from graph.tools.results.table import MAX_CELL_CHARACTERS, MAX_ROWS, cell_text, result_table
 from graph.tools.tables.names import column_names
 
 MAX_SAVED_ROWS = 500_000

@@ -13,10 +13,10 @@ from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.shared.exceptions import SessionNotFoundError, UrlElicitationRequiredError
 
 from graph.errors import OutcomeUnknown, ToolError
+from graph.text.outside_results import bounded_result
 from graph.tools.mcp.connection import Connection, Request, current_request, describe
 from graph.tools.mcp.elicitation import ask_for_server
 from graph.tools.mcp.listing import only_reads
-from graph.tools.results import bounded_result
 from graph.tools.tool import ToolContext
 from graph.turn import Arguments
 

@@ -12,9 +12,9 @@ from langgraph.errors import GraphBubbleUp
 from pydantic_core import to_json
 
 from graph.errors import Halt, OutcomeUnknown, SetupError, ToolError
+from graph.text.outside_results import bounded_result
 from graph.tools.own.references import describe, find_in_module
 from graph.tools.own.replaying import call_with_interrupts
-from graph.tools.results import bounded_result
 from graph.tools.tool import Tool, ToolContext
 from graph.turn import Arguments
 

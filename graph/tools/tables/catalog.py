@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from graph.errors import ToolError
 from graph.text import shorten
+from graph.text.result_table import markdown_row
 from graph.thread.files import MAX_FILE_BYTES, StoredFile
 from graph.tools.files.cache import cached_path, erase_deleted, file_folder
-from graph.tools.results.table import markdown_row
 from graph.tools.tables import worker_calls
 from graph.tools.tables.file_manifest import Manifest, ParsedTable
 from graph.tools.tables.names import claim, identifier, snake_case

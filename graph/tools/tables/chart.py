@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from graph.errors import ToolError
-from graph.tools.results.table import MAX_ROWS, result_table
+from graph.text.result_table import MAX_ROWS, result_table
 from graph.tools.tables.column_formats import is_fraction, period_of, readable_name
 from graph.tools.tables.fonts import FONT_FOLDERS, NEEDS_CJK_FONT, find_cjk_font
 from graph.tools.tables.job import Made, Query

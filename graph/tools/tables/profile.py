@@ -6,8 +6,7 @@ from pathlib import Path
 import duckdb
 
 from graph.text import shorten
-from graph.tools.results.table import cell_text
-from graph.tools.results.values import MAX_VALUES, value_counts
+from graph.text.result_table import MAX_VALUES, cell_text, value_counts
 from graph.tools.tables.engine import QuerySession, open_session
 from graph.tools.tables.file_manifest import Manifest, ParsedTable, Remarks
 from graph.tools.tables.names import identifier, literal, snake_case

@@ -8,7 +8,7 @@ from itertools import pairwise
 import duckdb
 
 from graph.errors import ToolError
-from graph.tools.results.table import MAX_CELL_CHARACTERS, MAX_ROWS, result_table
+from graph.text.result_table import MAX_CELL_CHARACTERS, MAX_ROWS, result_table
 from graph.tools.tables.engine import QuerySession, open_session
 from graph.tools.tables.job import Query
 from graph.tools.tables.names import identifier, literal

@@ -1,13 +1,16 @@
-"""A query's rows as a compact Markdown table that says what it leaves out."""
+"""A query's rows as text for an agent: a Markdown table that says what it leaves out, or value counts."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from graph.text import shorten, storable
 
 MAX_ROWS = 200
 MAX_CELL_CHARACTERS = 1_000
 MAX_CHARACTERS = 12_000
+MAX_VALUES = 30
+MAX_VALUE_CHARACTERS = 60
 
 
 def result_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -28,6 +31,17 @@ def result_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> st
     elif shown < len(rows):
         lines.append(f"\nOnly the first {shown} rows are shown; more were left out. Aggregate or filter.")
     return "\n".join(lines)
+
+
+def value_counts(groups: Sequence[Sequence[Any]]) -> str:
+    """List a column's values, given each with its count. Empty if there are too many, or they are prose.
+
+    A sample of rows would hide one `emea` among many `EMEA`.
+    """
+    texts = [repr(value) if isinstance(value, str) else cell_text(value) for value, _ in groups]
+    if len(texts) > MAX_VALUES or any(len(text) > MAX_VALUE_CHARACTERS for text in texts):
+        return ""
+    return ", ".join(f"{text} ({count:,})" for text, (_, count) in zip(texts, groups, strict=True))
 
 
 def markdown_row(cells: Sequence[object]) -> str:

@@ -1,4 +1,4 @@
-"""Results of tools that are not ours, made fit for a prompt."""
+"""Make the result of an MCP tool or an operator's tool fit for a prompt."""
 
 from graph.text import storable
 from graph.text.secrets import hide_secrets
