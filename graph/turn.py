@@ -54,7 +54,7 @@ class Turn:
     request_refs: tuple[str, ...] = ()
     """The history entries that make up the request, so the model is not shown them twice."""
     may_have_begun: bool = False
-    """False spares the look for a checkpoint of this turn."""
+    """If False, the team does not look for a checkpoint of this turn, which saves a query."""
     private_tools: bool = True
     """Whether databases and MCP tools are on."""
     pending: tuple[str, ...] = ()
@@ -63,7 +63,6 @@ class Turn:
     """A sentence for the agents that says where the conversation takes place."""
     is_attended: bool = True
     """False if a routine or a watch made the request, so that the asker is not there."""
-
     personal_tools: bool = False
     """Whether the asker's own accounts may be used."""
 
@@ -80,7 +79,7 @@ def side_thread(thread_id: str) -> str:
 @dataclass(frozen=True)
 class Answer:
     text: str
-    """Markdown, never empty. If a cap cut the work short, it ends with the reason."""
+    """Markdown, never empty. If a limit cut the work short, it ends with the reason."""
     route: tuple[str, ...] = ()
     """The root team's members that were handed work, in order."""
 
@@ -148,7 +147,7 @@ class Action:
     schema: dict[str, Any]
     arguments: Arguments
     preview: Callable[[Arguments], Awaitable[Preview]]
-    """Validates too. A failure of the tool's own is a `ToolError`."""
+    """Checks the arguments too. A failure of the tool's own is a `ToolError`."""
     perform: Callable[[Arguments, dict[str, Any]], Awaitable[str]]
     """Takes the approved arguments and their pins. A failure of the tool's own is a `ToolError`.
 
@@ -219,21 +218,15 @@ class Reply:
     reason: str = ""
 
 
-Ask = Callable[[Question], Awaitable[Reply | None]]
-"""A host that has such an `ask` among its hooks can put questions. None means that no reply has come yet."""
-
-CountCall = Callable[[ModelCall], None]
-"""A host that has such a `count_call` among its hooks is told more of each call, just before `spent`."""
-
 Follow = Callable[[Callable[[], str] | None], None]
-"""A host that has such a `follow` among its hooks can show the answer while it is being written.
+"""The optional hook `follow`, with which a host shows the answer while it is being written.
 
 It is given a function that returns what is safe to show so far, or None to take that text back.
 """
 
 
 class Steering(Protocol):
-    """A host that has such a `steering` among its hooks lets the asker add to the request during the turn."""
+    """The optional hook `steering`, with which a host lets the asker add to the request during the turn."""
 
     taken: dict[str, str]
     """The messages so far, oldest first, by an id that stays the same when the turn is taken again."""
@@ -243,7 +236,10 @@ class Steering(Protocol):
 
 
 class RunHooks(Protocol):
-    """What the host does for a run. What these raise ends the turn, and reaches the caller unchanged."""
+    """What the host does for a run. What these raise ends the turn, and reaches the caller unchanged.
+
+    `graph/run/optional_hooks.py` lists the hooks that a host may have besides.
+    """
 
     async def report(self, step: Step) -> None: ...
 

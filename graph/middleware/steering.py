@@ -11,7 +11,6 @@ from graph.run.context import AgentContext
 from graph.run.graph_state import MemberState
 from graph.run.transcript import Transcript, conclusion, exchanges, unanswered
 from graph.text.framing import quote, render
-from graph.turn import Steering
 
 
 class SteeringMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
@@ -29,7 +28,8 @@ class SteeringMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
 async def new_messages(agent: AgentContext, transcript: Transcript) -> list[HumanMessage]:
     """Supervisors share this. A step that will call no model takes nothing, since nobody would read it."""
     ends_task = any(exchange.ends_task for exchange in exchanges(transcript))
-    if not (steering := _steering(agent)) or ends_task or unanswered(transcript) or conclusion(transcript):
+    steering = agent.run.optional_hooks.steering
+    if not steering or ends_task or unanswered(transcript) or conclusion(transcript):
         return []
     taken_before = len(steering.taken)
     if asyncio.get_running_loop().time() < agent.run.deadline:
@@ -43,13 +43,9 @@ async def new_messages(agent: AgentContext, transcript: Transcript) -> list[Huma
 
 def unread_messages(agent: AgentContext, transcript: Transcript) -> list[HumanMessage]:
     """Those that the run has taken, and this agent has not read. Each agent reads each of them once."""
-    steering, read = _steering(agent), {message.id for message in transcript}
+    steering, read = agent.run.optional_hooks.steering, {message.id for message in transcript}
     return [
         HumanMessage(f"{prompt('steering')}\n{render(quote('request', text))}", id=f"added-{ref}")
         for ref, text in (steering.taken.items() if steering else ())
         if f"added-{ref}" not in read
     ]
-
-
-def _steering(agent: AgentContext) -> Steering | None:
-    return getattr(agent.run.hooks, "steering", None)

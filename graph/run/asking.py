@@ -14,7 +14,7 @@ from graph.run.branches import LOOK_AGAIN_SECONDS
 from graph.run.context import AgentContext, LimitReached, RunContext
 from graph.text.framing import clean
 from graph.tools.tool import Tool, ToolContext
-from graph.turn import ASK_PERSON, Arguments, Ask, Question, Reply, Step
+from graph.turn import ASK_PERSON, Arguments, Question, Reply, Step
 
 T = TypeVar("T")
 
@@ -29,10 +29,9 @@ class Asking:
 
     async def reply_to(self, question: Question, step: Step | None) -> Reply | None:
         """Has the host put the question, once. Until there is a reply, `step` shows as waiting."""
-        hook: Ask | None = getattr(self._run.hooks, "ask", None)
-        if hook is None:
+        if (ask := self._run.optional_hooks.ask) is None:
             return Reply("unanswered", reason="Nobody can be asked here.")
-        if (reply := await hook(question)) is None and step and step.id not in self._waiting:
+        if (reply := await ask(question)) is None and step and step.id not in self._waiting:
             self._waiting.add(step.id)
             await self._run.hooks.report(replace(step, state="waiting"))
         return reply
@@ -80,7 +79,7 @@ def asking_for_a_tool(agent: AgentContext, *, is_approved: bool) -> Callable[[Qu
 
 def with_ask_person(run: RunContext, tools: list[Tool]) -> list[Tool]:
     """An operator's own tool of that name keeps its place. A side turn cannot pause, so it cannot ask."""
-    can_ask = hasattr(run.hooks, "ask") and run.turn.is_attended and not run.turn.pending
+    can_ask = run.optional_hooks.ask and run.turn.is_attended and not run.turn.pending
     return [*tools, ASK_PERSON_TOOL] if can_ask and all(tool.name != ASK_PERSON for tool in tools) else tools
 
 

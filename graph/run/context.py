@@ -13,6 +13,7 @@ from langgraph.runtime import get_runtime
 from graph.config.schema import Config
 from graph.models.chat import Model
 from graph.run.branches import Branches
+from graph.run.optional_hooks import OptionalHooks
 from graph.text.framing import Quote, quote
 from graph.text.slack_links import before_unknown, vouched_for_by
 from graph.thread.files import ThreadFiles
@@ -21,7 +22,7 @@ from graph.thread.memories import Memories
 from graph.thread.notes import ThreadNotes
 from graph.thread.recall import Recollection
 from graph.tools.toolbox import Toolbox
-from graph.turn import Asker, CountCall, Follow, ModelCall, RunHooks, Turn
+from graph.turn import Asker, Follow, ModelCall, RunHooks, Turn
 
 
 class LimitReached(Exception):
@@ -48,6 +49,7 @@ class RunContext:
     notes: ThreadNotes
     memories: Memories
     links: ThreadLinks | None = None
+    optional_hooks: OptionalHooks = field(init=False)
     background: Background = field(init=False)
     deadline: float = field(init=False)
     carried: dict[str, list[AnyMessage]] = field(default_factory=dict)
@@ -59,6 +61,7 @@ class RunContext:
     """The Slack links that may be shown without a look at the thread's record."""
 
     def __post_init__(self) -> None:
+        self.optional_hooks = OptionalHooks.of(self.hooks)
         self.deadline = asyncio.get_running_loop().time() + self.config.limits.turn_time.total_seconds()
         self.known_links |= vouched_for_by(self.turn.request)
 
@@ -69,8 +72,7 @@ class RunContext:
         )
 
     async def count(self, call: ModelCall) -> None:
-        count_call: CountCall | None = getattr(self.hooks, "count_call", None)
-        if count_call:
+        if count_call := self.optional_hooks.count_call:
             count_call(call)
         await self.hooks.spent(call.agent, call.input_tokens, call.output_tokens)
 
@@ -119,7 +121,8 @@ class AgentContext:
 
     @property
     def follow(self) -> Follow | None:
-        show: Follow | None = getattr(self.run.hooks, "follow", None)
+        """The host's `follow`, if this member may be writing the answer. It stops at an unverified link."""
+        show = self.run.optional_hooks.follow
         if show is None or not self.may_answer:
             return None
         return lambda read: show((lambda: before_unknown(read(), self.run.known_links)) if read else None)

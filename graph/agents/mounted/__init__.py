@@ -1,12 +1,10 @@
 """An operator's own LangGraph graph as a member of a team."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import START, StateGraph
@@ -26,9 +24,6 @@ logger = logging.getLogger(__name__)
 
 _SWITCHED_OFF = "is switched off here, but a full member can ask for it in an ordinary channel"
 
-SaverFor = Callable[[str], Awaitable[BaseCheckpointSaver[Any]]]
-"""A host that has such a `saver_for` among its hooks stores these checkpoint threads, and erases them."""
-
 
 def mounted_graph(mount: Mount) -> MemberGraph:
     """One node, which runs their graph on a checkpoint thread of its own, so that it outlasts our run."""
@@ -39,7 +34,7 @@ def mounted_graph(mount: Mount) -> MemberGraph:
         if mount.is_private and not run.turn.private_tools:
             return {"messages": [concluding("", [], f"{agent.name} {_SWITCHED_OFF}")]}
         thread_id = f"{run.turn.thread_id}:graph:{agent.name}"
-        saver_for: SaverFor | None = getattr(run.hooks, "saver_for", None)
+        saver_for = run.optional_hooks.saver_for
         saver = await saver_for(thread_id) if saver_for else in_memory
         config: RunnableConfig = {
             "configurable": {"thread_id": thread_id, "asker": run.turn.asker, "files": run.files}
