@@ -1,5 +1,7 @@
 """An agent that does one task with its own tools. It cannot delegate."""
 
+from functools import partial
+
 from langchain.agents import create_agent
 
 from graph.agents.handover import MemberGraph
@@ -7,33 +9,26 @@ from graph.config.roster import AgentRole
 from graph.middleware import tool_middleware
 from graph.middleware.budget import BudgetMiddleware
 from graph.middleware.prompting import ContextMiddleware
-from graph.middleware.selection import SelectionMiddleware, held_tools
+from graph.middleware.selection import SelectionMiddleware
 from graph.middleware.steering import SteeringMiddleware
 from graph.models.chat import Model
 from graph.run.agent_tool import AgentTool
-from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
 from graph.run.graph_state import MemberState
-from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
-from graph.tools.tool import Tool
+from graph.run.tool_lists import SPECIALIST_THREAD_TOOLS, usable_by_specialist
 from graph.tools.toolbox import Toolbox
 
 
 def specialist_graph(role: AgentRole, model: Model, toolbox: Toolbox) -> MemberGraph:
     """Tools of MCP servers come and go, so the middleware supplies those call by call."""
-
-    async def tools_of(agent: AgentContext) -> list[Tool]:
-        held = await held_tools(agent.run, role.tools)
-        return with_ask_person(agent.run, [*held, READ_NOTE, SEARCH_HISTORY, *toolbox.skills.tools])
-
     graph = create_agent(
         model.chat,
-        [AgentTool.of(tool) for tool in (*toolbox.local(role.tools), READ_NOTE, SEARCH_HISTORY)],
+        [AgentTool.of(tool) for tool in (*toolbox.local(role.tools), *SPECIALIST_THREAD_TOOLS)],
         middleware=[
             SteeringMiddleware(),
             BudgetMiddleware(),
             ContextMiddleware(role),
-            *tool_middleware(SelectionMiddleware(tools_of)),
+            *tool_middleware(SelectionMiddleware(partial(usable_by_specialist, role))),
         ],
         state_schema=MemberState,
         context_schema=AgentContext,

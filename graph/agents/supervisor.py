@@ -13,12 +13,11 @@ from graph.middleware.steering import new_messages, unread_messages
 from graph.models.prompt import Prompt
 from graph.models.replies import answer_text
 from graph.prompts import paragraphs, prompt
-from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext, LimitReached, RunContext
 from graph.run.graph_state import TeamState
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
-from graph.run.thread_tools import FORGET, READ_NOTE, REMEMBER, SEARCH_HISTORY
+from graph.run.tool_lists import listed_for_supervisor, usable_by_supervisor
 from graph.run.transcript import (
     Exchange,
     Transcript,
@@ -31,9 +30,7 @@ from graph.run.transcript import (
     unanswered,
 )
 from graph.text.framing import Quote, clean, material
-from graph.tools.tool import Tool
 from graph.tools.toolbox import offer
-from graph.turn import ASK_PERSON
 
 _HANDOVER_SCHEMA = {
     "type": "object",
@@ -76,20 +73,6 @@ class Supervisor:
             "is_last": self._would_settle(transcript, call),
         }
 
-    async def usable_tools(self, agent: AgentContext) -> list[Tool]:
-        run, tools = agent.run, [SEARCH_HISTORY, READ_NOTE]
-        tools += run.toolbox.skills.tools * (self._role.model.routing != "json")
-        if self._role.model.routing != "json" and ASK_PERSON not in self._members:
-            tools = with_ask_person(run, tools)
-        if not agent.is_root:
-            return tools
-        # With nobody there, a watched message could write the channel's memory in its owner's name.
-        memory = [REMEMBER, FORGET] if run.turn.is_attended else []
-        # A JSON reply carries one text, which is too little for the host's tools.
-        hosts = [] if self._role.model.routing == "json" else run.toolbox.root_tools
-        offered = [tool for tool in hosts if tool.name not in self._members and tool.is_offered(run.turn)]
-        return [*memory, *tools, *offered]
-
     def _without_model(self, agent: AgentContext, transcript: Transcript) -> AIMessage | None:
         past, limits = rounds(transcript), agent.run.config.limits
         if self._role.mode == "sequential":
@@ -104,9 +87,8 @@ class Supervisor:
 
     async def _from_model(self, agent: AgentContext, transcript: Transcript, opening: Opening) -> AIMessage:
         if self._role.model.routing == "json":
-            choices = dict.fromkeys(self._members, "task") | json_routing.task_arguments(
-                await self.usable_tools(agent)
-            )
+            tools = await usable_by_supervisor(self._role, agent)
+            choices = dict.fromkeys(self._members, "task") | json_routing.task_arguments(tools)
             reply, meaning = await json_routing.decide(agent, transcript, opening, choices)
             if not isinstance(meaning, str):
                 return calling(*meaning)
@@ -184,16 +166,8 @@ class Supervisor:
     async def _opening(self, agent: AgentContext) -> Opening:
         run, role, thread = agent.run, self._role, agent.run.background["thread"]
         files, notes = (thread["files"], thread["notes"]) if agent.is_root else await run.notes.contents()
-        may_remember = agent.is_root and run.turn.asker.is_full_member
-        speaks_json = role.model.routing == "json"
-        # Small models call whatever they are shown, so a tool is offered only if it may be of use.
-        is_offered = {
-            REMEMBER.name: may_remember,
-            FORGET.name: may_remember and run.background["memories"],
-            SEARCH_HISTORY.name: thread["is_partial"],
-            READ_NOTE.name: notes or thread["is_partial"] or (role.mode == "supervisor" and not speaks_json),
-        }
-        tools = [tool for tool in await self.usable_tools(agent) if is_offered.get(tool.name, True)]
+        routes_by_json = role.model.routing == "json"
+        tools = await listed_for_supervisor(role, agent, has_notes=bool(notes))
         instructions = prompt("supervisor").format(
             name=role.name, members="\n".join(map(_introduce, role.members)), mode=prompt(f"mode_{role.mode}")
         )
@@ -201,9 +175,9 @@ class Supervisor:
         offers = [offer(member.name, member.description, _HANDOVER_SCHEMA) for member in role.members]
         offers += [offer(tool.name, tool.description, tool.schema) for tool in tools]
         opening = await write_opening(
-            agent, system, (files, notes), _sources(run), [] if speaks_json else offers
+            agent, system, (files, notes), _sources(run), [] if routes_by_json else offers
         )
-        if speaks_json:
+        if routes_by_json:
             opening["system"] = paragraphs(opening["system"], json_routing.instructions(role.members, tools))
         return opening
 

@@ -19,6 +19,7 @@ from graph.middleware.selection import SelectionMiddleware, ToolHandler, ToolOut
 from graph.run.context import AgentContext
 from graph.run.graph_state import TeamState
 from graph.run.keeping import may_keep
+from graph.run.tool_lists import usable_by_supervisor
 from graph.run.transcript import unanswered
 
 SUPERVISOR, TOOLS = "supervisor", "tools"
@@ -49,7 +50,7 @@ def team_graph(role: TeamRole, members: Sequence[Member], path: tuple[str, ...])
     for member in {member.name: member for member in members}.values():
         builder.add_node(nodes[member.name], member_node(member), input_schema=Handover)
         builder.add_edge(nodes[member.name], SUPERVISOR)
-    builder.add_node(TOOLS, _tool_node(SelectionMiddleware(supervisor.usable_tools, list(nodes))))
+    builder.add_node(TOOLS, _tool_node(SelectionMiddleware(partial(usable_by_supervisor, role), list(nodes))))
     builder.add_edge(TOOLS, SUPERVISOR)
     return builder.compile(name=role.name)
 

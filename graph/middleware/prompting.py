@@ -12,16 +12,14 @@ from langgraph.types import Command
 from graph.config.roster import AgentRole
 from graph.errors import ToolError, TurnFailed
 from graph.middleware.budget import ModelHandler
-from graph.middleware.selection import held_tools
 from graph.models.prompt import Prompt
 from graph.prompts import paragraphs, prompt
 from graph.run.agent_tool import tool_context
-from graph.run.asking import with_ask_person
 from graph.run.context import AgentContext
 from graph.run.graph_state import MemberState
 from graph.run.model_calls import call_model
 from graph.run.opening import Opening, write_opening
-from graph.run.thread_tools import READ_NOTE, SEARCH_HISTORY
+from graph.run.tool_lists import held_tools, listed_for_specialist
 from graph.run.transcript import Exchange, exchanges
 from graph.text.framing import Quote, material
 from graph.tools.files.images import image_parts
@@ -82,16 +80,13 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         files, notes = await run.notes.contents()
         if not files:
             agent.images = []
-        tools = await held_tools(run, role.tools)
-        if problem := too_many_tools(role.name, tools):  # A server may have listed them only after start-up.
+        held = await held_tools(run, role.tools)
+        if problem := too_many_tools(role.name, held):  # A server may have listed them only after start-up.
             raise TurnFailed(problem)
-        briefs = await _briefs(agent, tools) + [
+        briefs = await _briefs(agent, held) + [
             _recalled(done) for done in earlier if done.result.text != CONNECTED
         ]
-        if role.model.routing != "json":
-            has_history = bool(run.background["thread"]["conversation"])
-            tools += [READ_NOTE] * (has_history or bool(notes)) + [SEARCH_HISTORY] * has_history
-            tools = with_ask_person(run, [*tools, *run.toolbox.skills.tools])
+        tools = listed_for_specialist(role, run, held, has_notes=bool(notes))
         instructions = prompt("specialist").format(
             name=role.name,
             instructions=(role.prompt or role.description).strip(),

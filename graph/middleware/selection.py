@@ -10,7 +10,7 @@ from langgraph.types import Command
 from graph.config.hints import suggest
 from graph.errors import ToolError
 from graph.run.agent_tool import AgentTool
-from graph.run.context import AgentContext, RunContext
+from graph.run.context import AgentContext
 from graph.run.graph_state import MemberState
 from graph.run.transcript import call_id, exchanges
 from graph.tools.tool import Tool, ToolContext
@@ -48,12 +48,6 @@ class SelectionMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         if any((other["name"], other["args"]) == (call["name"], call["args"]) for other in declined):
             raise ToolError("this very action was declined already. Report that, and conclude.")
         return await handler(request.override(tool=AgentTool.of(tool)))
-
-
-async def held_tools(run: RunContext, patterns: Sequence[str]) -> list[Tool]:
-    turn, toolbox = run.turn, run.toolbox
-    tools = [*await toolbox.held(patterns), *await toolbox.servers.personal_tools(patterns, turn)]
-    return [tool for tool in tools if (turn.private_tools or not tool.private) and tool.is_offered(turn)]
 
 
 def agent_and_id(request: ToolCallRequest) -> tuple[AgentContext, str]:

@@ -77,12 +77,6 @@ def asking_for_a_tool(agent: AgentContext, *, is_approved: bool) -> Callable[[Qu
     return ask_in_call
 
 
-def with_ask_person(run: RunContext, tools: list[Tool]) -> list[Tool]:
-    """An operator's own tool of that name keeps its place. A side turn cannot pause, so it cannot ask."""
-    can_ask = run.optional_hooks.ask and run.turn.is_attended and not run.turn.pending
-    return [*tools, ASK_PERSON_TOOL] if can_ask and all(tool.name != ASK_PERSON for tool in tools) else tools
-
-
 async def _ask_person(arguments: Arguments, desk: ToolContext) -> str:
     if not (text := clean(arguments["question"]).strip()):
         raise ToolError("The question is empty.")
