@@ -80,7 +80,7 @@ def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:
             result = replace(result, may_keep=may_keep(agent, state["messages"]))
             shown = await _shown_to_supervisor(run, f"{member.name}-{step.id[-6:]}", result)
             step = replace(step, result=excerpt(result.with_reasons(), may_keep=result.may_keep))
-            await run.hooks.report(replace(step, state="failed" if result.caps else "done"))
+            await run.hooks.report(replace(step, state="failed" if result.stop_reasons else "done"))
         return {"messages": [answering(handover["call"], result, shown=shown)]}
 
     return hand_over
@@ -118,4 +118,4 @@ async def _shown_to_supervisor(run: RunContext, note: str, result: Result) -> st
             f"{abridge(shown, DIGEST_TOKENS)}\n[This is a digest of the note {note}. Name the note in "
             f"a task and the member reads all of it. Write {{{{note:{note}}}}} to put it in your answer.]"
         )
-    return f"{shown}\n[Unfinished: {'; '.join(result.caps)}.]" if result.caps else shown
+    return f"{shown}\n[Unfinished: {'; '.join(result.stop_reasons)}.]" if result.stop_reasons else shown

@@ -37,7 +37,7 @@ class Unusable(Exception):
     """A reply that makes no sense. The message tells the model how to do better."""
 
 
-async def decide(
+async def ask_for_decision(
     agent: AgentContext, transcript: Transcript, opening: Opening, choices: Mapping[str, str]
 ) -> tuple[AIMessage, Decision]:
     def check(reply: AIMessage) -> str | None:

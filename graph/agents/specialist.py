@@ -8,7 +8,7 @@ from graph.agents.handover import MemberGraph
 from graph.config.roster import AgentRole
 from graph.middleware import tool_middleware
 from graph.middleware.budget import BudgetMiddleware
-from graph.middleware.prompting import ContextMiddleware
+from graph.middleware.prompting import PromptingMiddleware
 from graph.middleware.selection import SelectionMiddleware
 from graph.middleware.steering import SteeringMiddleware
 from graph.models.chat import Model
@@ -27,7 +27,7 @@ def specialist_graph(role: AgentRole, model: Model, toolbox: Toolbox) -> MemberG
         middleware=[
             SteeringMiddleware(),
             BudgetMiddleware(),
-            ContextMiddleware(role),
+            PromptingMiddleware(role),
             *tool_middleware(SelectionMiddleware(partial(usable_by_specialist, role))),
         ],
         state_schema=MemberState,

@@ -46,18 +46,24 @@ class Supervisor:
 
     async def step(self, agent: AgentContext, state: TeamState) -> dict[str, Any]:
         """The update to the team's state: the next calls, or the conclusion."""
-        transcript, update, heard = state["messages"], dict[str, Any](), list[HumanMessage]()
+        transcript, update, from_asker = state["messages"], dict[str, Any](), list[HumanMessage]()
 
         async def next_reply() -> AIMessage:
             if reply := self._without_model(agent, transcript):
                 return reply
             if not (opening := state.get("opening")):
                 opening = update["opening"] = await self._opening(agent)
-            heard.extend(await new_messages(agent, transcript))
-            return await self._from_model(agent, [*transcript, *heard], opening)
+            from_asker.extend(await new_messages(agent, transcript))
+            return await self._from_model(agent, [*transcript, *from_asker], opening)
 
         added = await next_messages(agent, transcript, next_reply, self._best_result)
-        return update | {"messages": [*heard, *added, *self._loops(agent.run, [*transcript, *heard, *added])]}
+        return update | {
+            "messages": [
+                *from_asker,
+                *added,
+                *self._refused_handovers(agent.run, [*transcript, *from_asker, *added]),
+            ]
+        }
 
     def handover(self, agent: AgentContext, transcript: Transcript, call: ToolCall) -> Handover:
         earlier = self._results(exchanges(transcript))
@@ -89,7 +95,7 @@ class Supervisor:
         if self._role.model.routing == "json":
             tools = await usable_by_supervisor(self._role, agent)
             choices = dict.fromkeys(self._members, "task") | json_routing.task_arguments(tools)
-            reply, meaning = await json_routing.decide(agent, transcript, opening, choices)
+            reply, meaning = await json_routing.ask_for_decision(agent, transcript, opening, choices)
             if not isinstance(meaning, str):
                 return calling(*meaning)
             text = meaning or self._best_result(transcript) or exchanges(transcript)[-1].result.text
@@ -103,7 +109,7 @@ class Supervisor:
     def _next_in_sequence(self, agent: AgentContext, transcript: Transcript) -> AIMessage:
         done = exchanges(transcript)
         # Later members, such as one that sends the result, must not build on unfinished work.
-        if done and done[-1].result.caps:
+        if done and done[-1].result.stop_reasons:
             return concluding(self._best_result(transcript), transcript)
         if len(done) >= len(self._members):
             return concluding(done[-1].result.text, transcript)
@@ -113,7 +119,7 @@ class Supervisor:
         step = f"Do your part of the request, as step {len(done) + 1} of {len(self._members)}."
         return calling(member.name, {"task": paragraphs(agent.task, step, self._role.prompt)})
 
-    def _loops(self, run: RunContext, transcript: Transcript) -> list[ToolMessage]:
+    def _refused_handovers(self, run: RunContext, transcript: Transcript) -> list[ToolMessage]:
         """Test, fix, test again is fair. The same hand-over twice running, or a third time, is a loop."""
         if self._role.mode == "sequential":
             return []
@@ -121,17 +127,17 @@ class Supervisor:
         # After a message from the asker, the same task again is no loop.
         since = max((n for n, message in enumerate(transcript) if message.type == "human"), default=0)
         past = [done for calls in rounds(transcript[since:])[:-1] for done in calls]
-        earlier = [_gist(done.call) for done in past if done.call["name"] in self._members]
+        earlier = [_member_and_task(done.call) for done in past if done.call["name"] in self._members]
         for call in unanswered(transcript):
             if call["name"] not in self._members:
                 continue
-            if earlier[-1:] == [_gist(call)] or earlier.count(_gist(call)) >= 2:
+            if earlier[-1:] == [_member_and_task(call)] or earlier.count(_member_and_task(call)) >= 2:
                 reason = f"the same task was being handed to {call['name']} again and again"
                 refusals.append(refusing(call, reason, ends_task=True))
             elif len(earlier) >= limit:
                 reason = f"the work reached its limit of {limit} hand-overs"
                 refusals.append(refusing(call, reason, ends_task=True))
-            earlier.append(_gist(call))
+            earlier.append(_member_and_task(call))
         return refusals
 
     def _results(self, among: list[Exchange]) -> list[Exchange]:
@@ -209,7 +215,7 @@ def _is_final(call: ToolCall) -> bool:
     return call["args"].get("final") in (True, "true")
 
 
-def _gist(call: ToolCall) -> tuple[str, str]:
+def _member_and_task(call: ToolCall) -> tuple[str, str]:
     return call["name"], " ".join(_task_of(call).casefold().split()).rstrip(".!。")
 
 

@@ -99,9 +99,9 @@ class Trial:
 
     async def _route_only(self, state: dict[str, Any], agent: AgentContext) -> None:
         graph = self.router.graph
-        doers = [node for node in graph.nodes if node not in ("__start__", "supervisor", "model")]
+        members_and_tools = [node for node in graph.nodes if node not in ("__start__", "supervisor", "model")]
         while conclusion(state["messages"]) is None and not (self.first_only and state["messages"]):
-            state |= await graph.ainvoke(state, context=agent, interrupt_before=doers)
+            state |= await graph.ainvoke(state, context=agent, interrupt_before=members_and_tools)
             state["messages"] += [answering(call, _STAND_IN_RESULT) for call in unanswered(state["messages"])]
 
     def _route(self, transcript: Transcript, expected: tuple[str, ...]) -> tuple[str, ...]:

@@ -69,25 +69,25 @@ async def next_messages(
         return [reply if "caps" in reply.response_metadata else as_conclusion(reply, transcript)]
     if any(reply.id == message.id for message in transcript):
         reply.id = str(uuid4())  # Some servers give every reply one id, and it would replace the earlier one.
-    return [reply, *_surplus(reply, agent.run.config.limits.max_calls_per_reply)]
+    return [reply, *_results_for_extra_calls(reply, agent.run.config.limits.max_calls_per_reply)]
 
 
 def as_conclusion(reply: AIMessage, transcript: Transcript, text: str | None = None) -> AIMessage:
-    caps = ["the reply reached the model's output limit"] if is_cut_off(reply) else []
-    return concluding(text or answer_text(reply), transcript, *caps)
+    stop_reasons = ["the reply reached the model's output limit"] if is_cut_off(reply) else []
+    return concluding(text or answer_text(reply), transcript, *stop_reasons)
 
 
-def _surplus(reply: AIMessage, limit: int) -> list[ToolMessage]:
+def _results_for_extra_calls(reply: AIMessage, limit: int) -> list[ToolMessage]:
     """Results for the calls that will not run, since providers want one for every call."""
     distinct: list[object] = []
     results = []
     for call in reply.tool_calls:
-        if (gist := (call["name"], call["args"])) in distinct:
+        if (made := (call["name"], call["args"])) in distinct:
             results.append(skipping(call, "You made this very call twice. It ran once.", "repeat"))
         elif len(distinct) >= limit:
             results.append(refusing(call, f"Error: not run. One reply can make at most {limit} calls."))
         else:
-            distinct.append(gist)
+            distinct.append(made)
     return results
 
 

@@ -30,7 +30,7 @@ from graph.tools.toolbox import offer, too_many_tools
 _IMAGES_UNSEEN = "My model could not look at this thread's images. If one matters, please say what it shows."
 
 
-class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
+class PromptingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
     def __init__(self, role: AgentRole) -> None:
         self._role = role
 
@@ -46,8 +46,8 @@ class ContextMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         async with agent.run.in_time():
             opening = stored or await self._opening(agent, earlier)
             if agent.images is None:
-                async with tool_context(agent, "read_document") as desk:
-                    agent.images = await image_parts(desk, agent.task)
+                async with tool_context(agent, "read_document") as context:
+                    agent.images = await image_parts(context, agent.task)
         asked = Prompt(**opening, images=agent.images, exchange=request.messages[opened_at:])
         if request.tool_choice == "none":
             asked = replace(asked, may_call_tools=False).with_correction(prompt("last_step"))
@@ -108,8 +108,8 @@ async def _briefs(agent: AgentContext, tools: list[Tool]) -> list[Quote]:
     texts = []
     for brief, name in {tool.brief: tool.name for tool in tools if tool.brief}.items():
         try:
-            async with tool_context(agent, name) as desk:
-                texts.append(await brief(desk))
+            async with tool_context(agent, name) as context:
+                texts.append(await brief(context))
         except ToolError as error:
             texts.append(str(error))
     return [material("about your tools", text) for text in dict.fromkeys(texts) if text]

@@ -35,7 +35,7 @@ class SelectionMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         tools = {wire_name(tool.name): tool for tool in await self._tools_of(agent)}
         run, name = agent.run, call["name"].replace("__", ".", 1)
         was_proposed = run.hooks.was_proposed(own_id)
-        tool = tools.get(call["name"]) or run.toolbox.servers.stand_in(
+        tool = tools.get(call["name"]) or run.toolbox.servers.substitute(
             name, tools.values(), run.turn, was_proposed=was_proposed
         )
         if tool is None:
@@ -56,5 +56,5 @@ def agent_and_id(request: ToolCallRequest) -> tuple[AgentContext, str]:
     return agent, call_id(agent.place, request.state["messages"], request.tool_call)
 
 
-async def _unavailable(arguments: Arguments, desk: ToolContext) -> str:
+async def _unavailable(arguments: Arguments, context: ToolContext) -> str:
     raise ToolError("This tool is not available just now, so nothing was done.")

@@ -21,7 +21,7 @@ from graph.models.draft_listener import DraftListener, may_begin_in_reasoning
 from graph.models.endpoint import Endpoint
 from graph.models.failures import Failure, failure_of
 from graph.models.prompt import Prompt
-from graph.models.replay import kept, replayed
+from graph.models.replay import replayed, storable_reply
 from graph.models.replies import began_in_reasoning
 from graph.models.schemas import flattened
 from graph.turn import Follow
@@ -141,7 +141,7 @@ class Model:
             raise failure from error
         if self.config.provider == "anthropic" and not reply.response_metadata.get("stop_reason"):
             raise Failure(None, "broke off its reply")  # Its client takes any end of a stream for the end.
-        return kept(reply, author)
+        return storable_reply(reply, author)
 
 
 class Models:

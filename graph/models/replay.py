@@ -16,7 +16,7 @@ from graph.tools.toolbox import wire_name
 _ID_KEYS = {"function_call": "call_id", "tool_use": "id"}
 
 
-def kept(reply: AIMessage, author: str) -> AIMessage:
+def storable_reply(reply: AIMessage, author: str) -> AIMessage:
     """The reply in a form that a checkpoint can hold, and that the server takes back."""
     parts = _plain(
         {

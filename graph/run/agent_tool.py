@@ -19,7 +19,7 @@ from graph.models.replies import answer_text
 from graph.run.argument_checks import check_arguments
 from graph.run.asking import asking_for_a_tool
 from graph.run.context import AgentContext, LimitReached, current_agent
-from graph.run.keeping import hold
+from graph.run.keeping import keep_in_memory
 from graph.run.model_calls import call_model
 from graph.text import shorten
 from graph.text.framing import clean, material
@@ -55,20 +55,20 @@ class AgentTool(BaseTool):
         agent, tool = current_agent(), self.tool
         check_arguments(tool, arguments)
         if self.pins is None:
-            async with agent.run.in_time(), tool_context(agent, tool.name) as desk:
-                result = clean(await tool.run(arguments, desk))
-            return hold(agent.run, result) if tool.kept_for == "prompt" else result
+            async with agent.run.in_time(), tool_context(agent, tool.name) as context:
+                result = clean(await tool.run(arguments, context))
+            return keep_in_memory(agent.run, result) if tool.kept_for == "prompt" else result
         # An approved action gets a full time of its own, since cutting it short leaves its outcome unknown.
         timeout = asyncio.timeout(agent.run.config.limits.turn_time.total_seconds())
         try:
-            async with timeout, tool_context(agent, tool.name, is_approved=True) as desk:
-                result = clean(await tool.run(arguments, replace(desk, pins=self.pins)))
+            async with timeout, tool_context(agent, tool.name, is_approved=True) as context:
+                result = clean(await tool.run(arguments, replace(context, pins=self.pins)))
         except TimeoutError:
             if timeout.expired():
                 raise OutcomeUnknown(f"{tool.name} did not finish in time.") from None
             raise
         # The host's record of an approved call outlasts the run.
-        return result if tool.kept_for in ("thread", "card") else hold(agent.run, result)
+        return result if tool.kept_for in ("thread", "card") else keep_in_memory(agent.run, result)
 
 
 @asynccontextmanager
@@ -77,21 +77,21 @@ async def tool_context(
 ) -> AsyncIterator[ToolContext]:
     """What the host raises through it ends the run, even if the tool catches it or dresses it up."""
     run, slots = agent.run, asyncio.Semaphore(_MODEL_CALLS_AT_ONCE)
-    not_the_tools: list[Exception] = []
+    run_errors: list[Exception] = []
     ask = asking_for_a_tool(agent, is_approved=is_approved)
 
-    async def on_behalf(call: Awaitable[T]) -> T:
+    async def through_the_run(call: Awaitable[T]) -> T:
         try:
             return await call
         except TurnFailed as failure:
             raise ToolError(str(failure)) from failure
         except Exception as error:
-            not_the_tools.append(error)
+            run_errors.append(error)
             raise
 
     async def ask_model(instructions: str, text: str) -> str:
         async with slots:
-            reply = await on_behalf(call_model(agent, Prompt(instructions, [material("text", text)])))
+            reply = await through_the_run(call_model(agent, Prompt(instructions, [material("text", text)])))
         # The tool will return this, which would vouch for any link in it.
         return without_unknown(answer_text(reply), vouched_for_by(text))
 
@@ -99,17 +99,17 @@ async def tool_context(
         with _as_tool_errors(name, OutcomeUnknown if is_approved else ToolError):
             yield ToolContext(
                 run.files,
-                tell=lambda key, text: on_behalf(run.hooks.tell(key, clean(text))),
-                upload=lambda file: on_behalf(run.hooks.upload(file)),
+                tell=lambda key, text: through_the_run(run.hooks.tell(key, clean(text))),
+                upload=lambda file: through_the_run(run.hooks.upload(file)),
                 asker=run.turn.asker,
                 ask_model=ask_model,
                 turn=run.turn,
                 links=run.links if run.config.web else None,
-                ask=lambda question: on_behalf(ask(question)),
+                ask=lambda question: through_the_run(ask(question)),
             )
     finally:
-        if not_the_tools:
-            raise not_the_tools[0]
+        if run_errors:
+            raise run_errors[0]
 
 
 async def preview_call(tool: Tool, arguments: Arguments, files: ThreadFiles) -> Preview:

@@ -77,11 +77,11 @@ def asking_for_a_tool(agent: AgentContext, *, is_approved: bool) -> Callable[[Qu
     return ask_in_call
 
 
-async def _ask_person(arguments: Arguments, desk: ToolContext) -> str:
+async def _ask_person(arguments: Arguments, context: ToolContext) -> str:
     if not (text := clean(arguments["question"]).strip()):
         raise ToolError("The question is empty.")
     options = dict.fromkeys(filter(None, (clean(option).strip() for option in arguments.get("options", ()))))
-    reply = await desk.ask(Question(text, tuple(options)))
+    reply = await context.ask(Question(text, tuple(options)))
     if reply.state == "answered":
         return f"{reply.by} answered: {json.dumps(reply.value, ensure_ascii=False)}"
     cause = f"{reply.by} skipped the question." if reply.state == "declined" else reply.reason

@@ -48,12 +48,12 @@ class Branches:
         A resumed run comes back here and asks again, so a resume carries no value and no authority.
         """
         while (found := await verdict()) is None:
-            if not await self._linger():
+            if not await self._wait_while_others_work():
                 interrupt(what)
                 raise AssertionError("a run is never resumed with a value")
         return found
 
-    async def _linger(self) -> bool:
+    async def _wait_while_others_work(self) -> bool:
         branch = Counter([_current.get()])
         self._waiting += branch
         try:

@@ -30,24 +30,24 @@ def links_only(text: str) -> str:
     return "\n".join(links[:_MOST_LINKS])
 
 
-def hold(run: RunContext, result: str) -> str:
+def keep_in_memory(run: RunContext, result: str) -> str:
     """Keep a result in memory. What is returned stands in for it everywhere but in a prompt."""
-    stand_in = (
+    placeholder = (
         "The call succeeded, but its result may not be stored, so a pause or a restart loses it. "
         f"If the call only reads, make it again. ({secrets.token_hex(6)})"
     )
-    run.held[stand_in] = result
-    return stand_in
+    run.results_in_memory[placeholder] = result
+    return placeholder
 
 
 def restored(run: RunContext, text: str) -> str:
-    for stand_in, result in run.held.items():
-        text = text.replace(stand_in, defuse(result))
+    for placeholder, result in run.results_in_memory.items():
+        text = text.replace(placeholder, defuse(result))
     return text
 
 
-def with_held(run: RunContext, prompt: Prompt) -> Prompt:
-    if not run.held:
+def with_restored_results(run: RunContext, prompt: Prompt) -> Prompt:
+    if not run.results_in_memory:
         return prompt
     exchange = [
         message.model_copy(update={"content": restored(run, str(message.text))})

@@ -11,7 +11,7 @@ from graph.models.prompt import Prompt
 from graph.models.replies import correction_for, tokens_used
 from graph.run.asking import wait_for_allowance
 from graph.run.context import AgentContext
-from graph.run.keeping import with_held
+from graph.run.keeping import with_restored_results
 from graph.turn import Follow
 
 
@@ -27,7 +27,7 @@ async def call_model(
     follow: Follow | None = None,
 ) -> AIMessage:
     """The reply, as it came. If `check` finds fault with it, the model is told so and called once more."""
-    run, prompt = agent.run, with_held(agent.run, prompt)
+    run, prompt = agent.run, with_restored_results(agent.run, prompt)
 
     for _ in range(2):
         run.check_time()

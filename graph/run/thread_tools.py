@@ -13,7 +13,7 @@ _SEARCH_RESULTS = 20
 _EXCERPT_CHARS = 600
 
 
-async def _read_note(arguments: Arguments, desk: ToolContext) -> str:
+async def _read_note(arguments: Arguments, context: ToolContext) -> str:
     text, page = await current_agent().run.notes.read(arguments["name"]), int(arguments.get("page", 1))
     pages = -(-len(text) // NOTE_PAGE_CHARS)
     if page > pages:
@@ -22,25 +22,25 @@ async def _read_note(arguments: Arguments, desk: ToolContext) -> str:
     return part if pages == 1 else f"{part}\n[Page {page} of {pages}.]"
 
 
-async def _search_history(arguments: Arguments, desk: ToolContext) -> str:
+async def _search_history(arguments: Arguments, context: ToolContext) -> str:
     run, query = current_agent().run, arguments["query"]
     found = await run.notes.search(query, limit=_SEARCH_RESULTS, skip_refs=run.turn.request_refs)
     in_order = found if search_words(query) else found[::-1]
     return "\n".join(_excerpt(text, query) for text in in_order) or "Nothing in this thread matches."
 
 
-async def _remember(arguments: Arguments, desk: ToolContext) -> str:
+async def _remember(arguments: Arguments, context: ToolContext) -> str:
     run, text = current_agent().run, " ".join(arguments["quote"].split())
     key = await run.memories.save(text)
-    await desk.tell(f"remember:{run.turn.id}:{key}", f"Remembered for this channel: “{text}”")
+    await context.tell(f"remember:{run.turn.id}:{key}", f"Remembered for this channel: “{text}”")
     return "Saved."
 
 
-async def _forget(arguments: Arguments, desk: ToolContext) -> str:
+async def _forget(arguments: Arguments, context: ToolContext) -> str:
     run, key = current_agent().run, arguments["id"]
     text = await run.memories.text_of(key)
     # Told first: after a crash in between, the memory is still there to be removed.
-    await desk.tell(f"forget:{run.turn.id}:{key}", f"No longer remembered: “{text}”")
+    await context.tell(f"forget:{run.turn.id}:{key}", f"No longer remembered: “{text}”")
     await run.memories.remove(key)
     return "Removed."
 

@@ -17,18 +17,18 @@ Transcript = Sequence[BaseMessage]
 @dataclass(frozen=True)
 class Result:
     text: str
-    caps: tuple[str, ...] = ()
-    """Why the work was cut short, here or further down."""
+    stop_reasons: tuple[str, ...] = ()
+    """Why the work was cut short, here or further down. Messages store these under the key "caps"."""
     may_keep: bool = True
     """False if it must not outlast the run."""
 
     def with_reasons(self) -> str:
         """The text as an answer, which says so if it is unfinished."""
-        if not self.caps:
+        if not self.stop_reasons:
             return self.text
         text = self.text.strip() or "I have no result to show."
         fence = "\n```" if text.count("```") % 2 else ""
-        return f"{text}{fence}\n\n_Stopped early: {'; '.join(self.caps)}._"
+        return f"{text}{fence}\n\n_Stopped early: {'; '.join(self.stop_reasons)}._"
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def calling(name: str, arguments: Arguments) -> AIMessage:
 
 def answering(call: ToolCall, result: Result, *, shown: str | None = None) -> ToolMessage:
     content = defuse(shown or result.text) or "(nothing)"
-    artifact: dict[str, Any] = {"caps": list(result.caps)}
+    artifact: dict[str, Any] = {"caps": list(result.stop_reasons)}
     artifact |= {} if content == result.text else {"whole": result.text}
     artifact |= {} if result.may_keep else {"unkept": True}
     return ToolMessage(content, tool_call_id=call["id"], name=call["name"], artifact=artifact)
@@ -96,9 +96,9 @@ def was_declined(answer: ToolMessage) -> bool:
     return "declined" in _facts(answer)
 
 
-def concluding(text: str, transcript: Transcript, *caps: str) -> AIMessage:
-    earlier = (cap for exchange in exchanges(transcript) for cap in exchange.result.caps)
-    return AIMessage(text, response_metadata={"caps": list(dict.fromkeys([*earlier, *caps]))})
+def concluding(text: str, transcript: Transcript, *stop_reasons: str) -> AIMessage:
+    earlier = (cap for exchange in exchanges(transcript) for cap in exchange.result.stop_reasons)
+    return AIMessage(text, response_metadata={"caps": list(dict.fromkeys([*earlier, *stop_reasons]))})
 
 
 def conclusion(transcript: Transcript) -> Result | None:

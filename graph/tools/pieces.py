@@ -16,17 +16,17 @@ FINDINGS_TOKENS = 6_000
 _NOTHING = "NOTHING"
 
 
-async def read_in_pieces(desk: ToolContext, task: str, passages: list[str]) -> str:
+async def read_in_pieces(context: ToolContext, task: str, passages: list[str]) -> str:
     """What the agent's model finds for `task` in the passages, such as pages or messages, in their order.
 
     Each passage should begin with a label to cite it by. Each is sent to the model once.
     """
     check_length(passages)
-    findings = await _ask_each(desk, prompt("read_piece").format(task=task, nothing=_NOTHING), passages)
+    findings = await _ask_each(context, prompt("read_piece").format(task=task, nothing=_NOTHING), passages)
     merged = "\n\n".join(findings)
     if estimate_tokens(merged) > FINDINGS_TOKENS:
         instructions = prompt("merge_findings").format(task=task)
-        merged = "\n\n".join(await _ask_each(desk, instructions, findings))
+        merged = "\n\n".join(await _ask_each(context, instructions, findings))
     return merged or "Nothing in it bears on the task."
 
 
@@ -37,9 +37,9 @@ def check_length(passages: list[str]) -> None:
         )
 
 
-async def _ask_each(desk: ToolContext, instructions: str, passages: list[str]) -> list[str]:
+async def _ask_each(context: ToolContext, instructions: str, passages: list[str]) -> list[str]:
     """The host limits how many calls run at once. If one fails, the rest stop: a part is not the whole."""
-    calls = [asyncio.ensure_future(desk.ask_model(instructions, piece)) for piece in _pack(passages)]
+    calls = [asyncio.ensure_future(context.ask_model(instructions, piece)) for piece in _pack(passages)]
     try:
         replies = await asyncio.gather(*calls)
     finally:

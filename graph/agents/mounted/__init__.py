@@ -51,7 +51,7 @@ def mounted_graph(mount: Mount) -> MemberGraph:
                 raise
             logger.warning("The graph %s failed", agent.name, exc_info=True)
             raise TurnFailed(f"{agent.name} failed: {describe(error)}") from error
-        return {"messages": [concluding(result.text, [], *result.caps)]}
+        return {"messages": [concluding(result.text, [], *result.stop_reasons)]}
 
     builder = StateGraph(MemberState, context_schema=AgentContext).add_node("graph", run_graph)
     return builder.add_edge(START, "graph").compile(name=mount.agent)

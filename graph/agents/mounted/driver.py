@@ -23,7 +23,7 @@ from graph.run.asking import Asking, wait_for_allowance
 from graph.run.context import AgentContext, LimitReached
 from graph.run.transcript import Result
 from graph.tools.own.graphs import OwnGraph
-from graph.tools.own.interrupts import NoWayToGoOn, as_json, misfit, read_interrupt
+from graph.tools.own.interrupts import NoWayToGoOn, as_json, read_interrupt, why_invalid
 from graph.turn import ASK_PERSON, Question, Reply, Review, Step
 
 _TURN, _HANDOVER, _GAVE_UP = "tower_turn", "tower_handover", "tower_gave_up"
@@ -48,16 +48,16 @@ class Driver:
         self._marks = {_TURN: agent.run.turn.id, _HANDOVER: agent.step_id}
         self._config: RunnableConfig = {**config, "metadata": self._marks}
         self._observer, self._asking = Observer(agent), Asking(agent.run)
-        self._misfits: dict[str, list[str]] = {}
+        self._refusals: dict[str, list[str]] = {}
         """By interrupt, why earlier answers were refused."""
 
     async def result(self) -> Result:
         state = await self._run.branches.wait_for(self._state_once_free, "Waiting for another task to end.")
         try:
-            result = await self._see_through(state)
+            result = await self._run_to_end(state)
         except (LimitReached, NoWayToGoOn) as cause:
             self._observer.end_open_steps("failed")
-            await self._observer.catch_up()
+            await self._observer.flush()
             await self._abandon(await self._state(), self._marks | {_GAVE_UP: str(cause)})
             result = Result("", (str(cause),))
         # A graph that keeps its state as a series of changes needs all of its checkpoints.
@@ -87,7 +87,7 @@ class Driver:
             holders.setdefault(name, marks[_HANDOVER] if was_paused else own_id)
         return await self._state() if holders[name] == own_id else None
 
-    async def _see_through(self, state: StateSnapshot) -> Result:
+    async def _run_to_end(self, state: StateSnapshot) -> Result:
         marks: dict[str, Any] = dict(state.metadata or {})
         if marks.get(_HANDOVER) != self._agent.step_id:
             state = await self._abandon(state, {})  # An earlier run may have been stopped, or have failed.
@@ -109,29 +109,29 @@ class Driver:
         graph, observer = self._graph, self._observer
         # LangGraph fails under sync durability if a subgraph has no checkpointer.
         nodes = (node.bound for each in _with_subgraphs(graph) for node in each.nodes.values())
-        is_whole = all(getattr(node, "checkpointer", None) is not False for node in nodes)
+        all_have_checkpoints = all(getattr(node, "checkpointer", None) is not False for node in nodes)
         events: Any = graph.astream(
             given,
             {**self._config, "callbacks": [observer]},
             context=default_context(graph),
             stream_mode=["tasks", "custom"],
             subgraphs=True,
-            durability="sync" if is_whole else "async",
+            durability="sync" if all_have_checkpoints else "async",
             control=self._control,
         )
         try:
             async with self._run.in_time(), aclosing(events):
                 async for namespace, mode, event in events:
-                    await observer.catch_up()
+                    await observer.flush()
                     if mode == "tasks" and not namespace:
                         if "triggers" in event:  # The node does not begin before the next event is asked for.
                             await wait_for_allowance(self._run)
                         observer.on_node(event)
-                        await observer.catch_up()
+                        await observer.flush()
             # A task whose result was stored before a pause is announced again, but its end is not.
             observer.end_open_steps("done")
         finally:
-            await observer.catch_up()
+            await observer.flush()
         return await self._state()
 
     async def _resume_one(self, state: StateSnapshot) -> StateSnapshot:
@@ -141,9 +141,9 @@ class Driver:
         async def first_answered() -> tuple[str, list[Reply]] | None:
             answered = None
             for key, inquiry in inquiries.items():
-                misfits = self._misfits.get(key, [])
+                refusals = self._refusals.get(key, [])
                 replies = [
-                    await self._reply_to(part.question, f"{key}:{len(misfits)}:{number}", *misfits[-1:])
+                    await self._reply_to(part.question, f"{key}:{len(refusals)}:{number}", *refusals[-1:])
                     for number, part in enumerate(inquiry.parts)
                 ]
                 if all(replies) and not answered:
@@ -156,7 +156,7 @@ class Driver:
         except ValidationError as error:
             if not is_invalid_resume(error):
                 raise
-            self._misfits.setdefault(key, []).append(misfit(error))
+            self._refusals.setdefault(key, []).append(why_invalid(error))
             return state
 
     def _has_breakpoints(self) -> bool:

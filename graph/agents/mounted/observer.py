@@ -28,12 +28,12 @@ from graph.tools.own.interrupts import as_text
 from graph.turn import Step, StepState
 
 # The loop of a prebuilt agent says nothing to people. Its tool calls do.
-_PLUMBING = ("model", "agent", "tools")
+_AGENT_LOOP_NODES = ("model", "agent", "tools")
 _UNNAMED = "(unnamed)"
 
 
 class Observer(BaseCallbackHandler):
-    """A callback may come from a node's thread, so what it has to report is queued for `catch_up`."""
+    """A callback may come from a node's thread, so what it has to report is queued for `flush`."""
 
     run_inline = True
 
@@ -42,15 +42,15 @@ class Observer(BaseCallbackHandler):
         self._steps: dict[UUID | str, Step] = {}
         self._prompts: dict[UUID, list[BaseMessage]] = {}
         self._models: dict[UUID, str] = {}
-        self._news: deque[Callable[[], Awaitable[None]]] = deque()
+        self._unsent: deque[Callable[[], Awaitable[None]]] = deque()
 
-    async def catch_up(self) -> None:
-        while self._news:
-            await self._news.popleft()()
+    async def flush(self) -> None:
+        while self._unsent:
+            await self._unsent.popleft()()
 
     def on_node(self, event: dict[str, Any]) -> None:
         """Takes an event of the stream mode "tasks"."""
-        if event["name"] in _PLUMBING or "." in event["name"]:  # A middleware's nodes have a dot.
+        if event["name"] in _AGENT_LOOP_NODES or "." in event["name"]:  # A middleware's nodes have a dot.
             return
         if "triggers" in event:
             self._begin(event["id"], event["id"], event["name"], "")
@@ -86,7 +86,7 @@ class Observer(BaseCallbackHandler):
                 tokens = usage["input_tokens"], usage["output_tokens"]
             else:
                 tokens = count_tokens_approximately(prompt), count_tokens_approximately([reply])
-            self._news.append(partial(agent.run.count, priced(agent.name, model, price, reply, tokens)))
+            self._unsent.append(partial(agent.run.count, priced(agent.name, model, price, reply, tokens)))
 
     def end_open_steps(self, state: StepState) -> None:
         for key, step in list(self._steps.items()):
@@ -108,7 +108,7 @@ class Observer(BaseCallbackHandler):
 
     def _report(self, key: UUID | str, step: Step) -> None:
         self._steps[key] = step
-        self._news.append(partial(self._hooks.report, step))
+        self._unsent.append(partial(self._hooks.report, step))
         if isinstance(key, UUID):
             with suppress(RuntimeError):  # The tool runs in a thread that LangGraph does not know.
                 get_stream_writer()(None)  # Wakes whoever reads the graph's stream.

@@ -95,9 +95,9 @@ class _DatabaseTools:
         )
         return [query, execute]
 
-    async def _brief(self, desk: ToolContext) -> str:
+    async def _brief(self, context: ToolContext) -> str:
         parts = await asyncio.gather(*map(self._describe, self._databases.values()))
-        return "\n\n".join([*parts, await desk.files.queries.brief(of_databases=True)]).strip()
+        return "\n\n".join([*parts, await context.files.queries.brief(of_databases=True)]).strip()
 
     async def _describe(self, database: Database) -> str:
         page, description = self._pages[database.name], self._config.databases[database.name].description
@@ -109,17 +109,17 @@ class _DatabaseTools:
         definitions = f"\n\nWhat words mean in {database.name}. Its queries are verified:\n{page}"
         return f"{heading}\n{tables}{definitions if page else ''}"
 
-    async def _query(self, arguments: Arguments, desk: ToolContext) -> str:
+    async def _query(self, arguments: Arguments, context: ToolContext) -> str:
         database = self._databases[self._chosen(arguments, self._databases)]
         sql, tables = await asyncio.to_thread(_parse_select, arguments["sql"], database)
-        table = await free_table_name(wanted, desk.files) if (wanted := arguments.get("save_as")) else ""
+        table = await free_table_name(wanted, context.files) if (wanted := arguments.get("save_as")) else ""
         with tempfile.TemporaryFile() if table else nullcontext() as content:
             await database.select(sql, rows := Rows(content))
-            parts = [await save_rows(table, rows, content, desk.files)] if content else []
+            parts = [await save_rows(table, rows, content, context.files)] if content else []
         if is_verified(sql, page := self._pages[database.name]):
             parts.append("This is a verified query from the definitions, unchanged.")
         result = "\n\n".join([*parts, rows.table()])
-        await desk.files.queries.record(sql, result, database=database.name)
+        await context.files.queries.record(sql, result, database=database.name)
         return f"{result}\n\n{await self._discoveries[database.name].more_about(tables, page)}".strip()
 
     async def _preview(self, arguments: Arguments, files: ThreadFiles) -> Preview:
@@ -131,9 +131,9 @@ class _DatabaseTools:
             facts.append("It has no WHERE clause, so that is every row.")
         return Preview((*facts, *_consequences(impact)), {"rows": impact.rows})
 
-    async def _execute(self, arguments: Arguments, desk: ToolContext) -> str:
-        database, write = await self._write(arguments, desk.files)
-        if (rows := desk.pins.get("rows")) is None:
+    async def _execute(self, arguments: Arguments, context: ToolContext) -> str:
+        database, write = await self._write(arguments, context.files)
+        if (rows := context.pins.get("rows")) is None:
             raise PreviewOutdated("No count of rows was approved for this statement, so it did not run.")
         await database.execute(write, rows)
         verb = "Inserted or updated" if write.may_update_instead else _PAST[write.verb]

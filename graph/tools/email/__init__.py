@@ -67,18 +67,18 @@ def email_tools(config: Config, environment: Environment) -> list[Tool]:
             escalation=f"This email goes outside the allowed domains, to {outside}." if outside else None,
         )
 
-    async def send(arguments: Arguments, desk: ToolContext) -> str:
+    async def send(arguments: Arguments, context: ToolContext) -> str:
         async def as_approved(person: str) -> str:
-            if address := desk.pins.get("colleagues", {}).get(person):
+            if address := context.pins.get("colleagues", {}).get(person):
                 return str(address)
             raise PreviewOutdated("A recipient's address was not on the card, so nothing was sent.")
 
-        draft = await EmailDraft.checked(arguments, desk.files, as_approved)
-        if draft.digests != desk.pins.get("attachments", {}):
+        draft = await EmailDraft.checked(arguments, context.files, as_approved)
+        if draft.digests != context.pins.get("attachments", {}):
             raise PreviewOutdated("An attachment has changed since it was approved, so nothing was sent.")
         async with _messages_with_attachments.slot() if draft.attachments else nullcontext():
-            contents = [await desk.files.read(file) for file in draft.attachments]
-            message = await asyncio.to_thread(draft.render, sender_name, sender, contents, _reply_to(desk))
+            contents = [await context.files.read(file) for file in draft.attachments]
+            message = await asyncio.to_thread(draft.render, sender_name, sender, contents, _reply_to(context))
             refused = await server.send(draft.recipients, message)
         accepted = ", ".join(address for address in draft.recipients if address not in refused)
         return f"The email was sent to {accepted}." + "".join(
@@ -103,8 +103,8 @@ async def _check_size(draft: EmailDraft, server: SmtpServer) -> None:
         raise InvalidArguments({"attachments" if draft.attachments else "body": problem})
 
 
-def _reply_to(desk: ToolContext) -> str:
+def _reply_to(context: ToolContext) -> str:
     """A profile without a usable address is no reason to hold the email back."""
     with suppress(ToolError):
-        return read_address(desk.asker.email or "")[0]
+        return read_address(context.asker.email or "")[0]
     return ""

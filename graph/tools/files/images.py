@@ -25,39 +25,39 @@ _CONVERTED_PIXELS = 2048
 _HEADER_BYTES = 256
 
 
-async def image_parts(desk: ToolContext, task: str = "") -> list[dict[str, Any]]:
+async def image_parts(context: ToolContext, task: str = "") -> list[dict[str, Any]]:
     """The images that the task names and people's latest ones, oldest first, and a word on any left out.
 
     The team's own charts are left out unless they are named, since each would be paid for in every call.
     """
-    chosen, passed_over = await _choose(desk, task)
+    chosen, passed_over = await _choose(context, task)
     parts: list[dict[str, Any]] = []
     shown, problems = [], []
     for file in sorted(chosen, key=lambda file: file.id):
         try:
-            parts.append({"type": "image_url", "image_url": {"url": await _data_url(desk, file)}})
+            parts.append({"type": "image_url", "image_url": {"url": await _data_url(context, file)}})
             shown.append(file.name)
         except ToolError as error:
             problems.append(f"I can't look at {file.name}: {error}")
-            await desk.tell(f"image:{file.id}", problems[-1])
+            await context.tell(f"image:{file.id}", problems[-1])
     if passed_over:
         problems.append(
             f"I look at up to {MAX_IMAGES} images at a time, of {readable_size(MAX_TOTAL_BYTES)} together,"
             f" and so not at {shorten(', '.join(file.name for file in passed_over), 300)}."
             " Name an image to have it looked at."
         )
-        await desk.tell("images:passed-over", problems[-1])
+        await context.tell("images:passed-over", problems[-1])
     if problems or len(shown) > 1:
         order = f"The images shown, in order: {', '.join(shown) or 'none'}."
         parts.append({"type": "text", "text": render(material("notice", " ".join([order, *problems])))})
     return parts
 
 
-async def _choose(desk: ToolContext, task: str) -> tuple[list[StoredFile], list[StoredFile]]:
+async def _choose(context: ToolContext, task: str) -> tuple[list[StoredFile], list[StoredFile]]:
     """The images to show, and those for which there is no room."""
     wanted = [
         start.file
-        for start in await desk.files.starts(_HEADER_BYTES)
+        for start in await context.files.starts(_HEADER_BYTES)
         # A text may begin with "GIF", but every picture has a zero byte in its header.
         if file_type(start.content) in IMAGE_TYPES and b"\0" in start.content
         if start.file.name in task or not start.is_ours
@@ -73,13 +73,13 @@ async def _choose(desk: ToolContext, task: str) -> tuple[list[StoredFile], list[
     return chosen, passed_over
 
 
-async def _data_url(desk: ToolContext, file: StoredFile) -> str:
+async def _data_url(context: ToolContext, file: StoredFile) -> str:
     if file.size > MAX_IMAGE_BYTES:
         raise ToolError(
             f"it is {readable_size(file.size)}, and the limit for an image is "
             f"{readable_size(MAX_IMAGE_BYTES)}. Please share a smaller copy."
         )
-    content = await desk.files.read(file)
+    content = await context.files.read(file)
     media_type = _MEDIA_TYPES.get(file_type(content) or "")
     if media_type is None:
         content = await run_isolated(_as_jpeg, content, what="converting it", caps=Caps(30, heavy=False))

@@ -26,21 +26,21 @@ class McpServers:
         """Without `accounts`, personal servers offer nothing."""
         self._accounts = accounts
         self._personal: list[PersonalServer] = []
-        self._endpoints = [ServerAddress.resolve(name, config) for name, config in configs.items()]
+        self._addresses = [ServerAddress.resolve(name, config) for name, config in configs.items()]
         self._servers: list[SharedServer] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
-        if self._endpoints:
+        if self._addresses:
             # The MCP libraries are slow to import.
             from graph.tools.mcp.personal import PersonalServer
             from graph.tools.mcp.shared_server import SharedServer
 
-            for endpoint in self._endpoints:
-                if not endpoint.is_personal:
-                    self._servers.append(SharedServer(endpoint))
+            for address in self._addresses:
+                if not address.is_personal:
+                    self._servers.append(SharedServer(address))
                 elif self._accounts:
-                    self._personal.append(PersonalServer(endpoint, self._accounts))
+                    self._personal.append(PersonalServer(address, self._accounts))
             self._tasks = [asyncio.create_task(server.stay_connected()) for server in self._servers]
         return self
 
@@ -56,7 +56,7 @@ class McpServers:
         return [tool for offer in offers for tool in offer]
 
     async def personal_tools(self, patterns: Sequence[str], turn: Turn) -> list[Tool]:
-        """The asker's own tools that match. A server that they have yet to connect offers its opener."""
+        """The asker's own tools that match. A server that they have yet to connect offers `connect_…`."""
         if not (self._personal and turn.personal_tools):
             return []
         wanted = [s for s in self._personal if any(may_match_server(p, s.name) for p in patterns)]
@@ -65,17 +65,22 @@ class McpServers:
             held += (
                 [t for t in tools if any(fnmatchcase(t.name, p) for p in patterns)]
                 if tools
-                else [server.opener]
+                else [server.connect_tool]
             )
         return held
 
-    def stand_in(self, name: str, held: Collection[Tool], turn: Turn, *, was_proposed: bool) -> Tool | None:
-        """The asker may have connected a personal server, or lost it, since the model was shown its tools."""
+    def substitute(self, name: str, held: Collection[Tool], turn: Turn, *, was_proposed: bool) -> Tool | None:
+        """The tool to call in place of one that the agent no longer holds, if there is any.
+
+        The asker may have connected a personal server, or lost it, since the model was shown its tools.
+        """
         for server in self._personal:
-            if server.opener in held and name.startswith(f"{server.name}."):
-                return server.unlisted(name, turn.asker) if was_proposed else server.opener
-            if name == server.opener.name and any(tool.name.startswith(f"{server.name}.") for tool in held):
-                return server.opener
+            if server.connect_tool in held and name.startswith(f"{server.name}."):
+                return server.unlisted(name, turn.asker) if was_proposed else server.connect_tool
+            if name == server.connect_tool.name and any(
+                tool.name.startswith(f"{server.name}.") for tool in held
+            ):
+                return server.connect_tool
         return None
 
     def problems(self) -> dict[str, str]:

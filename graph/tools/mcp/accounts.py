@@ -19,8 +19,8 @@ class Accounts(Protocol):
     async def has_consent(self, server: str, turn: Turn) -> bool:
         """Whether what comes from the asker's account may be shown where they asked."""
 
-    async def obtain_consent(self, server: str, desk: ToolContext) -> None:
+    async def obtain_consent(self, server: str, context: ToolContext) -> None:
         """Ask for it, unless it has been given. A refusal is a `ToolError`."""
 
-    async def obtain_sign_in(self, server: str, desk: ToolContext, scopes: Sequence[str]) -> None:
+    async def obtain_sign_in(self, server: str, context: ToolContext, scopes: Sequence[str]) -> None:
         """Have the asker sign in. If they do not, it is a `ToolError`."""

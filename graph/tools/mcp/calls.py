@@ -37,19 +37,19 @@ class Disconnected(ToolError):
 
 
 async def call_tool(
-    connection: Connection, tool: mcp_types.Tool, arguments: Arguments, desk: ToolContext
+    connection: Connection, tool: mcp_types.Tool, arguments: Arguments, context: ToolContext
 ) -> str:
     """A server that needs something from the asker may want the call again, with their answer."""
-    server, more = connection.endpoint.name, dict[str, Any]()
+    server, more = connection.address.name, dict[str, Any]()
     # After a pause the call is made from its start, which could repeat what it has done so far.
     may_pause = only_reads(tool)
     for _ in range(_MOST_ROUNDS):
         call = connection.client.session.call_tool(tool.name, arguments, allow_input_required=True, **more)
-        match result := await _see_through(connection, tool, call, desk):
+        match result := await _wait_for_reply(connection, tool, call, context):
             case mcp_types.InputRequiredResult():
                 requests = (result.input_requests or {}).items()
                 answers = {
-                    key: await ask_for_server(server, request.params, desk, may_pause=may_pause)
+                    key: await ask_for_server(server, request.params, context, may_pause=may_pause)
                     for key, request in requests
                 }
                 more = {"input_responses": answers or None, "request_state": result.request_state}
@@ -57,7 +57,7 @@ async def call_tool(
                     await asyncio.sleep(1)
             case UrlElicitationRequiredError():
                 for visit in result.elicitations:
-                    if (await ask_for_server(server, visit, desk, may_pause=True)).action != "accept":
+                    if (await ask_for_server(server, visit, context, may_pause=True)).action != "accept":
                         raise ToolError(
                             f"Nothing was done: the {server} server needs a visit to its web page first, "
                             "which the asker has not made. Do not try again. Report this."
@@ -70,19 +70,19 @@ async def call_tool(
     raise OutcomeUnknown(f"The {server} server was still not finished after {_MOST_ROUNDS} requests.")
 
 
-async def _see_through(
-    connection: Connection, tool: mcp_types.Tool, call: Coroutine[Any, Any, T], desk: ToolContext
+async def _wait_for_reply(
+    connection: Connection, tool: mcp_types.Tool, call: Coroutine[Any, Any, T], context: ToolContext
 ) -> T | UrlElicitationRequiredError:
     """Wait for the reply, and meanwhile answer the server's questions. Only the server's time is limited."""
-    endpoint, request, context = connection.endpoint, Request(), copy_context()
-    context.run(current_request.set, request)
+    address, request, variables = connection.address, Request(), copy_context()
+    variables.run(current_request.set, request)
     connection.open_requests.add(request)
-    reply = asyncio.create_task(call, context=context)
+    reply = asyncio.create_task(call, context=variables)
     try:
         while True:
             asked = asyncio.create_task(request.questions.get())
             try:
-                await asyncio.wait([reply, asked], timeout=endpoint.timeout, return_when="FIRST_COMPLETED")
+                await asyncio.wait([reply, asked], timeout=address.timeout, return_when="FIRST_COMPLETED")
             finally:
                 asked.cancel()
             if reply.done() or not asked.done():
@@ -92,7 +92,7 @@ async def _see_through(
             try:
                 # An address that comes during a call may last no longer than the call.
                 may_pause = only_reads(tool) and params.mode != "url"
-                given = await ask_for_server(endpoint.name, params, desk, may_pause=may_pause)
+                given = await ask_for_server(address.name, params, context, may_pause=may_pause)
             finally:
                 if not answer.done():
                     answer.set_result(given)
@@ -104,7 +104,7 @@ async def _see_through(
                 return UrlElicitationRequiredError.from_error(error.error)
         if isinstance(error, AuthorizationRequiredError) and request.status != httpx2.codes.OK:
             raise error
-        raise _failure(endpoint.name, tool.name, request, error) from None
+        raise _failure(address.name, tool.name, request, error) from None
     finally:
         reply.cancel()
         connection.open_requests.remove(request)

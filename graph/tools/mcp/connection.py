@@ -22,7 +22,7 @@ from pydantic import ValidationError
 from graph.text import shorten
 from graph.text.secrets import concealing, redact
 from graph.tools.files.sizes import MB
-from graph.tools.mcp.listing import Listing, sift
+from graph.tools.mcp.listing import Listing, split_valid_tools
 from graph.tools.mcp.results import as_one_text
 from graph.tools.mcp.server_address import ServerAddress
 
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 # Well above what we keep of a result, so that a large one is cut and not lost.
 _MAX_EVENT_BYTES = 32 * MB
 _MOST_PAGES = 100
-_FAREWELL_SECONDS = 5
+_CLOSE_SECONDS = 5
 
 Question = tuple[mcp_types.ElicitRequestParams, asyncio.Future[mcp_types.ElicitResult]]
 
@@ -52,7 +52,7 @@ current_request: ContextVar[Request | None] = ContextVar("mcp_request", default=
 
 @dataclass
 class Connection:
-    endpoint: ServerAddress
+    address: ServerAddress
     on_list_changed: Callable[[], None]
     client: Client = field(init=False)
     last_status: int = 0
@@ -63,7 +63,7 @@ class Connection:
     async def list_tools(self) -> Listing:
         self._left_out, cursor = [], None
         tools: list[mcp_types.Tool] = []
-        async with asyncio.timeout(self.endpoint.timeout):
+        async with asyncio.timeout(self.address.timeout):
             for _ in range(_MOST_PAGES):
                 page = await self.client.list_tools(cursor=cursor)
                 tools += page.tools
@@ -84,7 +84,7 @@ class Connection:
         """Any answer will do, even an error."""
         session = self.client.session
         try:
-            async with asyncio.timeout(self.endpoint.timeout):
+            async with asyncio.timeout(self.address.timeout):
                 if session.discover_result:
                     await session.send_discover(self.client.protocol_version)
                 else:
@@ -93,14 +93,14 @@ class Connection:
             return isinstance(error, MCPError) and error.code != mcp_types.CONNECTION_CLOSED
         return True
 
-    async def mend(self, message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
+    async def repair_reply(self, message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
         """The SDK refuses a whole reply for one flaw, so what is usable is taken out before it looks."""
         result = await call_next(message)
         if message.method == "tools/call":
             return as_one_text(result)
         if message.method == "tools/list":
             version = self.client.protocol_version
-            result, left_out = await asyncio.to_thread(sift, result, version)
+            result, left_out = await asyncio.to_thread(split_valid_tools, result, version)
             self._left_out += left_out
         if message.method == "server/discover":
             try:
@@ -125,8 +125,8 @@ class Connection:
 
     async def prepare(self, request: httpx2.Request) -> None:
         if request.method == "DELETE":  # It only ends the session, and a result may be waiting behind it.
-            request.extensions["timeout"] = httpx2.Timeout(_FAREWELL_SECONDS).as_dict()
-        if self.endpoint.is_personal and (header := request.headers.get("Authorization")):
+            request.extensions["timeout"] = httpx2.Timeout(_CLOSE_SECONDS).as_dict()
+        if self.address.is_personal and (header := request.headers.get("Authorization")):
             self.hidden.enter_context(concealing(header.removeprefix("Bearer ")))
 
     async def note_status(self, response: httpx2.Response) -> None:
@@ -137,29 +137,29 @@ class Connection:
                 request.status = response.status_code
                 request.retry_after = response.headers.get("Retry-After")
 
-    async def hear(self, message: object) -> None:
+    async def on_message(self, message: object) -> None:
         if isinstance(message, mcp_types.ToolListChangedNotification):
             self.on_list_changed()
 
     async def log(self, params: mcp_types.LoggingMessageNotificationParams) -> None:
-        if not self.endpoint.is_personal:  # Such a server's lines may tell of the person's account.
-            _log(self.endpoint.name, str(params.data))
+        if not self.address.is_personal:  # Such a server's lines may tell of the person's account.
+            _log(self.address.name, str(params.data))
 
 
 @asynccontextmanager
 async def connect(
-    endpoint: ServerAddress,
+    address: ServerAddress,
     *,
     auth: httpx2.Auth | None = None,
     on_list_changed: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[Connection]:
-    config, connection = endpoint.config, Connection(endpoint, on_list_changed)
+    config, connection = address.config, Connection(address, on_list_changed)
     async with AsyncExitStack() as stack:
         stack.enter_context(connection.hidden)
         if config.url:
             # Each operation has a time-out of its own.
             http = httpx2.AsyncClient(
-                headers=endpoint.headers,
+                headers=address.headers,
                 auth=auth,
                 timeout=None,
                 event_hooks={"request": [connection.prepare], "response": [connection.note_status]},
@@ -172,25 +172,25 @@ async def connect(
             )
         else:
             program = StdioServerParameters(
-                command=config.command or "", args=list(config.args), env=endpoint.variables
+                command=config.command or "", args=list(config.args), env=address.variables
             )
-            transport = stdio_client(program, stack.enter_context(_logged_pipe(endpoint.name)))
+            transport = stdio_client(program, stack.enter_context(_logged_pipe(address.name)))
         connection.client = Client(
             transport,
             logging_callback=connection.log,
             log_level="debug",
             elicitation_callback=connection.elicit,
-            message_handler=connection.hear,
-            middleware=[connection.mend],
+            message_handler=connection.on_message,
+            middleware=[connection.repair_reply],
             validate_tool_results=False,
         )
         try:
-            async with asyncio.timeout(endpoint.timeout):
+            async with asyncio.timeout(address.timeout):
                 await stack.enter_async_context(connection.client)
         except Exception as error:
             # The SDK words every HTTP error the same way.
             if isinstance(innermost(error), MCPError) and (status := connection.last_status) >= 400:
-                advice = endpoint.credentials if status in (401, 403) else "its url and its own log"
+                advice = address.credentials if status in (401, 403) else "its url and its own log"
                 raise ConnectionError(f"it answered HTTP {status}; check {advice}") from error
             raise
         try:

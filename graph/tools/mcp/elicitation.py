@@ -13,10 +13,10 @@ _ADDRESS = re.compile(r"https?://[!-~]{1,2990}")
 
 
 async def ask_for_server(
-    server: str, params: object, desk: ToolContext, *, may_pause: bool
+    server: str, params: object, context: ToolContext, *, may_pause: bool
 ) -> mcp_types.ElicitResult:
     match params:
-        case _ if desk.turn and not desk.turn.is_attended:
+        case _ if context.turn and not context.turn.is_attended:
             return mcp_types.ElicitResult(action="cancel")
         case mcp_types.ElicitRequestFormParams(message=message, requested_schema=schema):
             has_fields = bool(schema.get("properties"))
@@ -37,7 +37,7 @@ async def ask_for_server(
             )
         case _:
             return mcp_types.ElicitResult(action="cancel")
-    reply = await desk.ask(question)
+    reply = await context.ask(question)
     if reply.state != "answered":
         return mcp_types.ElicitResult(action="decline" if reply.state == "declined" else "cancel")
     values = reply.value if question.schema else {}

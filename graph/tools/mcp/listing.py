@@ -33,15 +33,15 @@ class Listing:
     """Each malformed tool's name, and its flaw."""
     instructions: str = ""
 
-    def offer(self, endpoint: ServerAddress, call: Call) -> list[Tool]:
-        async def brief(desk: ToolContext) -> str:
+    def offer(self, address: ServerAddress, call: Call) -> list[Tool]:
+        async def brief(context: ToolContext) -> str:
             instructions = shorten(self.instructions, _INSTRUCTION_CHARS)
-            return f"The {endpoint.name} server says this about its tools:\n{instructions}"
+            return f"The {address.name} server says this about its tools:\n{instructions}"
 
-        exempt = [pattern.removeprefix(f"{endpoint.name}.") for pattern in endpoint.config.exempt]
+        exempt = [pattern.removeprefix(f"{address.name}.") for pattern in address.config.exempt]
         return [
             Tool(
-                f"{endpoint.name}.{listed.name}",
+                f"{address.name}.{listed.name}",
                 listed.description or listed.title or listed.name,
                 listed.input_schema,
                 partial(call, listed),
@@ -57,7 +57,7 @@ def only_reads(tool: mcp_types.Tool) -> bool:
     return bool(tool.annotations and tool.annotations.read_only_hint)
 
 
-def sift(page: dict[str, Any], version: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+def split_valid_tools(page: dict[str, Any], version: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
     """Split one page of a tool list, as it came, into a sound page and the tools that had to go."""
     sound, left_out = [], []
     for listed in page.get("tools") or ():

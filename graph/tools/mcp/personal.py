@@ -26,18 +26,18 @@ from graph.turn import Arguments, Asker, Preview, Turn
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 8.0
+_LISTING_SECONDS = 8.0
 _MOST_SIGN_INS = 3
 
 
 class PersonalServer:
-    def __init__(self, endpoint: ServerAddress, accounts: Accounts) -> None:
-        self.name = name = endpoint.name
-        self._endpoint = endpoint
+    def __init__(self, address: ServerAddress, accounts: Accounts) -> None:
+        self.name = name = address.name
+        self._address = address
         self._accounts = accounts
         self._lists: dict[str, tuple[float, list[Tool]]] = {}
         """By person: when their list goes stale, and the tools in it."""
-        self.opener = Tool(
+        self.connect_tool = Tool(
             f"connect_{name}",
             f"Get the tools for {name}, which act with the asker's own account there. Call this first if the "
             f"task needs {name}, and otherwise not at all. It has the asker sign in if need be.",
@@ -46,33 +46,33 @@ class PersonalServer:
         )
 
     async def tools(self, turn: Turn) -> list[Tool] | None:
-        """None if the opener has to be called first."""
+        """None if `connect_tool` has to be called first."""
         person = turn.asker.id
         if not await self._accounts.has_consent(self.name, turn):
             return None
         if self._lists.get(person, (0, []))[0] <= time.monotonic():
             try:
-                async with asyncio.timeout(_PATIENCE_SECONDS), self._connected(person) as connection:
+                async with asyncio.timeout(_LISTING_SECONDS), self._connected(person) as connection:
                     self._keep(turn.asker, await connection.list_tools())
-            except Exception:  # The opener will find out why, if the task needs this server.
+            except Exception:  # `connect_tool` will find out why, if the task needs this server.
                 self._keep(turn.asker, Listing())
         return self._lists[person][1] or None
 
     def unlisted(self, name: str, owner: Asker) -> Tool:
         """A tool that was proposed before its owner's sign-in lapsed. It is looked up once they are back."""
 
-        async def run(arguments: Arguments, desk: ToolContext) -> str:
-            await self._open({}, desk)
+        async def run(arguments: Arguments, context: ToolContext) -> str:
+            await self._open({}, context)
             for tool in self._lists[owner.id][1]:
                 if tool.name == name:
-                    return await tool.run(arguments, desk)
+                    return await tool.run(arguments, context)
             raise ToolError(f"The {self.name} server no longer offers this tool, so nothing was done.")
 
         return self._owned(Tool(name, "", {}, run), owner)
 
     def _keep(self, owner: Asker, listing: Listing) -> None:
         now = time.monotonic()
-        tools = [self._owned(tool, owner) for tool in listing.offer(self._endpoint, self._call)]
+        tools = [self._owned(tool, owner) for tool in listing.offer(self._address, self._call)]
         self._lists = {other: kept for other, kept in self._lists.items() if kept[0] > now}
         self._lists[owner.id] = now + FRESH_SECONDS, tools
 
@@ -82,52 +82,52 @@ class PersonalServer:
 
         return replace(tool, private=False, preview=preview, kept_for="card")
 
-    async def _open(self, arguments: Arguments, desk: ToolContext) -> str:
+    async def _open(self, arguments: Arguments, context: ToolContext) -> str:
         async def list_tools(connection: Connection) -> Listing:
-            with self._failing_unbegun():
+            with self._nothing_done_on_failure():
                 return await connection.list_tools()
 
-        await self._accounts.obtain_consent(self.name, desk)
-        listing = await self._signed_in(desk, list_tools)
-        self._keep(desk.asker, listing)
+        await self._accounts.obtain_consent(self.name, context)
+        listing = await self._signed_in(context, list_tools)
+        self._keep(context.asker, listing)
         if not listing.tools:
             raise ToolError(f"The {self.name} server offers this account no tools.")
         return CONNECTED
 
-    async def _call(self, tool: mcp_types.Tool, arguments: Arguments, desk: ToolContext) -> str:
+    async def _call(self, tool: mcp_types.Tool, arguments: Arguments, context: ToolContext) -> str:
         async def call(connection: Connection) -> str:
             if "x-mcp-header" in str(tool.input_schema):
-                with self._failing_unbegun():
+                with self._nothing_done_on_failure():
                     await connection.list_tools()  # The SDK learns from it which arguments are also headers.
-            return await call_tool(connection, tool, arguments, desk)
+            return await call_tool(connection, tool, arguments, context)
 
-        return await self._signed_in(desk, call)
+        return await self._signed_in(context, call)
 
-    async def _signed_in(self, desk: ToolContext, operation: Callable[[Connection], Awaitable[T]]) -> T:
+    async def _signed_in(self, context: ToolContext, operation: Callable[[Connection], Awaitable[T]]) -> T:
         """A server that asks for a sign-in has done nothing, so the operation can be made again."""
         for attempt in range(_MOST_SIGN_INS + 1):
             try:
-                async with self._connected(desk.asker.id) as connection:
+                async with self._connected(context.asker.id) as connection:
                     return await operation(connection)
             except AuthorizationRequiredError as error:
                 scopes = error.challenge.scopes if error.challenge else ()
             if attempt < _MOST_SIGN_INS:
-                await self._accounts.obtain_sign_in(self.name, desk, scopes)
+                await self._accounts.obtain_sign_in(self.name, context, scopes)
         raise ToolError(f"The {self.name} server does not accept the asker's sign-in, so nothing was done.")
 
     @asynccontextmanager
     async def _connected(self, person: str) -> AsyncIterator[Connection]:
         async with AsyncExitStack() as stack:
-            with self._failing_unbegun():
+            with self._nothing_done_on_failure():
                 auth = self._accounts.auth(self.name, person)
                 # Some servers also serve strangers, and would answer "my tickets" with none.
                 if (await auth.status()).state != "authorized":
                     raise AuthorizationRequiredError
-                connection = await stack.enter_async_context(connect(self._endpoint, auth=auth))
+                connection = await stack.enter_async_context(connect(self._address, auth=auth))
             yield connection
 
     @contextmanager
-    def _failing_unbegun(self) -> Iterator[None]:
+    def _nothing_done_on_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:

@@ -49,9 +49,9 @@ def _from_function(function: Callable[..., Any], reference: str) -> BaseTool:
 
 
 def _adapt(tool: BaseTool) -> Tool:
-    async def run(arguments: Arguments, desk: ToolContext) -> str:
+    async def run(arguments: Arguments, context: ToolContext) -> str:
         try:
-            result = await call_with_interrupts(tool, arguments, desk)
+            result = await call_with_interrupts(tool, arguments, context)
         except (ToolError, Halt, GraphBubbleUp):
             raise
         except (TimeoutError, ConnectionResetError) as error:

@@ -194,7 +194,7 @@ def _refusal(reply: Reply) -> str:
     return f"Not done: {NoWayToGoOn(reply, 'rejected it')}."
 
 
-def misfit(error: ValidationError) -> str:
+def why_invalid(error: ValidationError) -> str:
     """Why the code's own type refused an answer that its JSON Schema allowed."""
     problems = (f"{'.'.join(map(str, found['loc'])) or 'answer'}: {found['msg']}" for found in error.errors())
     return f"The last answer did not fit. {'; '.join(problems)}."

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from graph.errors import ToolError
-from graph.tools.own.interrupts import NoWayToGoOn, misfit, read_interrupt
+from graph.tools.own.interrupts import NoWayToGoOn, read_interrupt, why_invalid
 from graph.tools.tool import ToolContext
 from graph.turn import Arguments
 
@@ -39,7 +39,7 @@ _ONE_CALL = (
 )
 
 
-async def call_with_interrupts(tool: BaseTool, arguments: Arguments, desk: ToolContext) -> Any:
+async def call_with_interrupts(tool: BaseTool, arguments: Arguments, context: ToolContext) -> Any:
     """Our own graph is never resumed with a value, so the tool runs in a graph of its own, in memory.
 
     After a pause, the interrupts come again in the same order, and the host already has their replies.
@@ -54,7 +54,9 @@ async def call_with_interrupts(tool: BaseTool, arguments: Arguments, desk: ToolC
         for part in inquiry.parts:
             # The wording may differ between runs of the tool, so the order alone tells questions apart.
             rule = tool.name if part.question.review else None
-            replies.append(await desk.ask(replace(part.question, id="interrupt", rule=rule, warning=warning)))
+            replies.append(
+                await context.ask(replace(part.question, id="interrupt", rule=rule, warning=warning))
+            )
         try:
             resume: Command[Any] = Command(resume={interrupts[0].id: inquiry.resume_value(replies)})
             state, warning = await graph.ainvoke(resume, config, context=call), None
@@ -63,5 +65,5 @@ async def call_with_interrupts(tool: BaseTool, arguments: Arguments, desk: ToolC
         except ValidationError as error:
             if not is_invalid_resume(error):
                 raise
-            warning = misfit(error)
+            warning = why_invalid(error)
     return call.result

@@ -30,15 +30,15 @@ def python_tools(environment: Environment, sandbox: Sandbox | None = None) -> li
     sandbox = sandbox or sandbox_in_force()
     limits, cache_dir, runs = sandbox.limits, environment.cache_dir, FairShare(MAX_RUNS_AT_ONCE)
 
-    async def run(arguments: Arguments, desk: ToolContext) -> str:
+    async def run(arguments: Arguments, context: ToolContext) -> str:
         code = storable(arguments["code"])
-        async with runs.slot(), run_folder(cache_dir, desk.files.thread_id) as home:
+        async with runs.slot(), run_folder(cache_dir, context.files.thread_id) as home:
             folder = home / "work"
             await asyncio.to_thread(folder.mkdir)
-            inputs = await copy_inputs(code, desk.files, cache_dir, folder, limits.input_mb)
+            inputs = await copy_inputs(code, context.files, cache_dir, folder, limits.input_mb)
             outcome = await sandbox.run(code, folder, limits)
             if outcome.error is None:
-                notes = await share_outputs(folder, inputs, desk)
+                notes = await share_outputs(folder, inputs, context)
                 report = _lines(inputs.note, outcome.output, *notes)
                 return report or "The code ran without error and printed nothing."
             notes = [outcome.error]
@@ -46,7 +46,7 @@ def python_tools(environment: Environment, sandbox: Sandbox | None = None) -> li
                 notes.append(f"A run may use {limits.memory_mb:,} MB of memory.")
             if "UnicodeDecodeError" in outcome.error:
                 with suppress(ToolError):
-                    notes += await guess_encodings(code, cache_dir, desk)
+                    notes += await guess_encodings(code, cache_dir, context)
             with suppress(OSError):
                 if await asyncio.to_thread(written_files, folder, inputs):
                     notes.append("The files that this run wrote were not kept.")

@@ -45,16 +45,16 @@ async def copy_inputs(code: str, files: ThreadFiles, cache_dir: Path, folder: Pa
     return inputs
 
 
-async def guess_encodings(code: str, cache_dir: Path, desk: ToolContext) -> list[str]:
+async def guess_encodings(code: str, cache_dir: Path, context: ToolContext) -> list[str]:
     """Left to itself, a model opens whatever is not UTF-8 as Latin-1, which never fails."""
     notes = []
-    for file in (file for file in await desk.files.all() if file.name in code):
-        path = await cached_path(cache_dir, desk.files, file)
+    for file in (file for file in await context.files.all() if file.name in code):
+        path = await cached_path(cache_dir, context.files, file)
         decoded = await run_isolated(_decoded_start, path, what=f"Reading {file.name}")
         if not decoded.is_binary and decoded.encoding != "utf-8":
             notes.append(f"{file.name} seems to be in {decoded.encoding}.")
             if decoded.warning:
-                await desk.tell(f"encoding:{file.id}", f"{file.name}: {decoded.warning}")
+                await context.tell(f"encoding:{file.id}", f"{file.name}: {decoded.warning}")
     return notes
 
 

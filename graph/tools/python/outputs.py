@@ -48,7 +48,7 @@ def written_files(folder: Path, inputs: Inputs) -> list[Path]:
     return sorted(found, key=lambda path: (len(path.parts), path))
 
 
-async def share_outputs(folder: Path, inputs: Inputs, desk: ToolContext) -> list[str]:
+async def share_outputs(folder: Path, inputs: Inputs, context: ToolContext) -> list[str]:
     """Returns what the agent is told about each file."""
     paths, notes = await asyncio.to_thread(written_files, folder, inputs), []
     if paths and (archives := [path for path in (*inputs.copies, *paths) if path.suffix.lower() == ".zip"]):
@@ -62,8 +62,8 @@ async def share_outputs(folder: Path, inputs: Inputs, desk: ToolContext) -> list
     notes += _left_out(too_large, f"a file may be {readable_size(MAX_FILE_BYTES)}")
     notes += _left_out(fitting[MAX_SHARED_FILES:], f"a run shares {MAX_SHARED_FILES} files (use a ZIP)")
     for path in fitting[:MAX_SHARED_FILES]:
-        file = await desk.files.add_path(path.name, path)
-        await desk.upload(file)
+        file = await context.files.add_path(path.name, path)
+        await context.upload(file)
         renamed = f" as {file.name}" if file.name != path.name else ""
         notes.append(f"{path.name} ({readable_size(file.size)}) is now shared in the thread{renamed}.")
     return notes

@@ -44,7 +44,7 @@ class Skills:
         description = "Load a skill's instructions, or one of its files."
         self.tools = [Tool(LOAD_SKILL, description, _SCHEMA, self._load, evidence="name")] if lines else []
 
-    async def _load(self, arguments: Arguments, desk: ToolContext) -> str:
+    async def _load(self, arguments: Arguments, context: ToolContext) -> str:
         if not (skill := self._skills.get(arguments["name"])):
             raise ToolError(f"There is no such skill. {suggest(arguments['name'], self._skills)}")
         # A file is chosen from the listing, never opened by the model's path, which could lead anywhere.
@@ -56,7 +56,7 @@ class Skills:
             text = await _text(files[wanted], int(arguments.get("page") or 1))
         else:
             raise ToolError(f"The skill {skill.name} has no such file. {suggest(wanted, files)}")
-        await desk.note_links(text)
+        await context.note_links(text)
         return text
 
 

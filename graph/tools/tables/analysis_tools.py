@@ -78,30 +78,30 @@ class TableTools:
             ),
         ]
 
-    async def _brief(self, desk: ToolContext) -> str:
-        async with self._catalog(desk) as catalog:
-            return f"{catalog.brief()}\n\n{await desk.files.queries.brief(of_databases=False)}".strip()
+    async def _brief(self, context: ToolContext) -> str:
+        async with self._catalog(context) as catalog:
+            return f"{catalog.brief()}\n\n{await context.files.queries.brief(of_databases=False)}".strip()
 
-    async def _run_sql(self, arguments: Arguments, desk: ToolContext) -> str:
-        async with self._catalog(desk) as catalog:
+    async def _run_sql(self, arguments: Arguments, context: ToolContext) -> str:
+        async with self._catalog(context) as catalog:
             query = self._query(arguments, catalog)
             result = await run_isolated(worker_calls.select, query, what="The query", caps=self._query_caps)
-            await _record(query, result, catalog, desk)
+            await _record(query, result, catalog, context)
             return "\n\n".join([result, *catalog.news])
 
-    async def _make_chart(self, arguments: Arguments, desk: ToolContext) -> str:
+    async def _make_chart(self, arguments: Arguments, context: ToolContext) -> str:
         kind, title = arguments.get("kind", "bar"), storable(arguments.get("title", ""))
-        async with self._catalog(desk) as catalog:
+        async with self._catalog(context) as catalog:
             query = self._query(arguments, catalog)
             async with self._new_file("chart.png") as path:
                 made = await run_isolated(
                     worker_calls.draw, query, kind, title, path, what="The chart", caps=Caps(seconds=60)
                 )
-                result = await _share(made, path, f"{snake_case(title)[:60] or 'chart'}.png", desk)
-            await _record(query, result, catalog, desk)
+                result = await _share(made, path, f"{snake_case(title)[:60] or 'chart'}.png", context)
+            await _record(query, result, catalog, context)
         return result
 
-    async def _export_table(self, arguments: Arguments, desk: ToolContext) -> str:
+    async def _export_table(self, arguments: Arguments, context: ToolContext) -> str:
         name = arguments.get("filename", "").strip() or "export"
         if not PurePosixPath(name).suffix:
             name += ".csv"
@@ -112,16 +112,16 @@ class TableTools:
             raise InvalidArguments({"sql": "Give a query, or sheets."})
         if len(sheets) > 1 and suffix == ".csv":
             raise InvalidArguments({"filename": "Several sheets need a name that ends in .xlsx."})
-        async with self._catalog(desk) as catalog:
+        async with self._catalog(context) as catalog:
             taken, formats = set[str](), arguments.get("formats", {})
             queries = {claim(storable(sheet["name"]), taken): self._query(sheet, catalog) for sheet in sheets}
             async with self._new_file(f"export{suffix}") as path:
                 made = await run_isolated(
                     worker_calls.export, queries, formats, path, MAX_FILE_BYTES, what="The export"
                 )
-                result = await _share(made, path, name, desk)
+                result = await _share(made, path, name, context)
             for query in queries.values():
-                await _record(query, result, catalog, desk)
+                await _record(query, result, catalog, context)
         return result
 
     @asynccontextmanager
@@ -134,10 +134,10 @@ class TableTools:
             await asyncio.to_thread(scratch.close)
 
     @asynccontextmanager
-    async def _catalog(self, desk: ToolContext) -> AsyncIterator[Catalog]:
+    async def _catalog(self, context: ToolContext) -> AsyncIterator[Catalog]:
         # With one call at a time for each thread, no file is read twice and no thread takes every worker.
-        async with self._locks.setdefault(desk.files.thread_id, asyncio.Lock()):
-            catalog = await open_catalog(self._cache_dir, desk)
+        async with self._locks.setdefault(context.files.thread_id, asyncio.Lock()):
+            catalog = await open_catalog(self._cache_dir, context)
             try:
                 yield catalog
             except ToolError as error:
@@ -151,16 +151,16 @@ class TableTools:
         return Query(storable(arguments["sql"]), tables, self._cache_dir)
 
 
-async def _record(query: Query, result: str, catalog: Catalog, desk: ToolContext) -> None:
+async def _record(query: Query, result: str, catalog: Catalog, context: ToolContext) -> None:
     file_ids = {table.file.id for table in catalog.tables if table.name in query.mentioned}
-    await desk.files.queries.record(query.sql, result, file_ids=file_ids)
+    await context.files.queries.record(query.sql, result, file_ids=file_ids)
 
 
-async def _share(made: Made, path: Path, name: str, desk: ToolContext) -> str:
-    file = await desk.files.add_path(name, path)
-    await desk.upload(file)
+async def _share(made: Made, path: Path, name: str, context: ToolContext) -> str:
+    file = await context.files.add_path(name, path)
+    await context.upload(file)
     if made.warning:
-        await desk.tell(f"made:{file.id}", made.warning)
+        await context.tell(f"made:{file.id}", made.warning)
     return f"Uploaded {file.name} to the thread. {f'{made.warning} ' if made.warning else ''}{made.summary}"
 
 

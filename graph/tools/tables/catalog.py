@@ -85,12 +85,12 @@ class Catalog:
         return self.problems[-20:] + ([f"Not tables, not being {_FORMATS}: {others}."] if others else [])
 
 
-async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
+async def open_catalog(cache_dir: Path, context: ToolContext) -> Catalog:
     """Read any file that has not been read yet, and tell the thread what was assumed."""
-    files = await desk.files.all()
-    await asyncio.to_thread(erase_deleted, cache_dir, desk.files.thread_id, files)
+    files = await context.files.all()
+    await asyncio.to_thread(erase_deleted, cache_dir, context.files.thread_id, files)
     catalog = Catalog()
-    results = await desk.files.queries.saved() if files else {}
+    results = await context.files.queries.saved() if files else {}
     # A saved result has the name that it was promised, even if a sheet would have the same.
     taken = {PurePosixPath(name).stem for name in results}
     for file in files:
@@ -98,12 +98,12 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
         if path.suffix.lower() not in _READABLE | _UNSUPPORTED:
             catalog.other_files.append(file.name)
             continue
-        folder = await file_folder(cache_dir, desk.files.thread_id, file)
+        folder = await file_folder(cache_dir, context.files.thread_id, file)
         manifest = saved = Manifest.load(folder)
         if manifest is None or (manifest.retry_at and manifest.retry_at < time.time()):
-            manifest = await _read(cache_dir, desk, file, folder, results.get(file.name))
+            manifest = await _read(cache_dir, context, file, folder, results.get(file.name))
         if notice := _notice(file, manifest):
-            await desk.tell(f"table:{file.id}", notice)
+            await context.tell(f"table:{file.id}", notice)
             if manifest is not saved:
                 catalog.news.append(notice)
         if manifest.problem:
@@ -121,7 +121,7 @@ async def open_catalog(cache_dir: Path, desk: ToolContext) -> Catalog:
 
 
 async def _read(
-    cache_dir: Path, desk: ToolContext, file: StoredFile, folder: Path, columns: dict[str, str] | None
+    cache_dir: Path, context: ToolContext, file: StoredFile, folder: Path, columns: dict[str, str] | None
 ) -> Manifest:
     suffix = PurePosixPath(file.name).suffix.lower()
     if suffix in _UNSUPPORTED:
@@ -132,7 +132,7 @@ async def _read(
         manifest = Manifest(problem=f"{file.name} is over the limit of {MAX_FILE_BYTES // 2**20} MB.")
     else:
         try:
-            source = await cached_path(cache_dir, desk.files, file)
+            source = await cached_path(cache_dir, context.files, file)
         except ToolError as error:
             return Manifest(problem=str(error))
         try:

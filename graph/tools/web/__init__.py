@@ -38,8 +38,8 @@ def web_tools(config: Config) -> list[Tool]:
     if (web := config.web) is None:
         return []
 
-    async def run(arguments: Arguments, desk: ToolContext) -> str:
-        turn, links = desk.turn, desk.links
+    async def run(arguments: Arguments, context: ToolContext) -> str:
+        turn, links = context.turn, context.links
         given = arguments["url"].strip(" <>")
         if not (address := canonical(given if "://" in given else f"https://{given}")):
             raise ToolError("This is no web address. I read those that begin with https:// or http://.")

@@ -36,7 +36,7 @@ _WARM_MEMORY_MB = 400
 _CHECK_SECONDS = 0.02
 # Starting a worker costs as much as dozens of small queries, so a burst of them queues for the
 # warm ones. A call that takes longer than this stops holding up that queue.
-_BRISK_SECONDS = 0.25
+_SHORT_CALL_SECONDS = 0.25
 _INHERITED = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "PATH", "TMPDIR")
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
@@ -45,7 +45,7 @@ _START = (
 
 _workers = FairShare(MAX_WORKERS)
 _heavy_calls = FairShare(MAX_HEAVY_CALLS)
-_brisk_calls = FairShare(_WARM_WORKERS)
+_short_calls = FairShare(_WARM_WORKERS)
 _idle: list["_Worker"] = []
 # Linux kills a worker when the thread that started it ends, so this thread lasts as long as the bot.
 _starter = ThreadPoolExecutor(1)
@@ -72,13 +72,13 @@ async def run_isolated(
     async with (
         _heavy_calls.slot() if caps.heavy else nullcontext(),
         _workers.slot(),
-        AsyncExitStack() as brisk,
+        AsyncExitStack() as short_call,
     ):
         if not caps.heavy:
-            await brisk.enter_async_context(_brisk_calls.slot())
+            await short_call.enter_async_context(_short_calls.slot())
         worker = _warm_worker() or await _new_worker()
         try:
-            outcome, value = await worker.call(request, what, caps, when_slow=brisk.aclose)
+            outcome, value = await worker.call(request, what, caps, when_slow=short_call.aclose)
         except BaseException:
             worker.kill()
             raise
@@ -123,7 +123,7 @@ class _Worker:
                     raise ToolError(f"{what} was stopped at the limit of {caps.memory_mb:,} MB of memory.")
                 if elapsed > caps.seconds:
                     raise too_slow
-                if elapsed > _BRISK_SECONDS:
+                if elapsed > _SHORT_CALL_SECONDS:
                     await when_slow()
             return exchange.result()
         except (EOFError, OSError):
