@@ -49,8 +49,11 @@ class Handover(TypedDict):
     step_id: str
     task: str
     handed: list[Quote]
+    """Results of other members that come with the task."""
     is_last: NotRequired[bool]
+    """Whether the member's result alone would be the team's answer."""
     may_keep: NotRequired[bool]
+    """False if the task may quote a result that must not outlast the run."""
 
 
 def member_node(member: Member) -> Callable[..., Awaitable[dict[str, Any]]]:

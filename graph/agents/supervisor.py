@@ -1,4 +1,4 @@
-"""What the head of a team decides: whom to hand work to, and when the team has its answer."""
+"""What a team's supervisor decides: whom to hand work to, and when the team has its answer."""
 
 from typing import Any
 
@@ -57,13 +57,8 @@ class Supervisor:
             return await self._from_model(agent, [*transcript, *from_asker], opening)
 
         added = await next_messages(agent, transcript, next_reply, self._best_result)
-        return update | {
-            "messages": [
-                *from_asker,
-                *added,
-                *self._refused_handovers(agent.run, [*transcript, *from_asker, *added]),
-            ]
-        }
+        refused = self._refused_handovers(agent.run, [*transcript, *from_asker, *added])
+        return update | {"messages": [*from_asker, *added, *refused]}
 
     def handover(self, agent: AgentContext, transcript: Transcript, call: ToolCall) -> Handover:
         earlier = self._results(exchanges(transcript))
@@ -120,7 +115,10 @@ class Supervisor:
         return calling(member.name, {"task": paragraphs(agent.task, step, self._role.prompt)})
 
     def _refused_handovers(self, run: RunContext, transcript: Transcript) -> list[ToolMessage]:
-        """Test, fix, test again is fair. The same hand-over twice running, or a third time, is a loop."""
+        """Refuse the hand-overs that are over the limit, or that show a loop.
+
+        The same hand-over twice in a row, or a third time, is a loop. To test, fix and test again is not.
+        """
         if self._role.mode == "sequential":
             return []
         limit, refusals = run.config.limits.max_delegations, []

@@ -56,10 +56,8 @@ class ApprovalMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
             )
             return str(cast(ToolMessage, await handler(approved)).text)
 
-        action, is_waiting = (
-            Action(own_id, agent.path, tool.name, tool.schema, asked, preview, perform),
-            False,
-        )
+        action = Action(own_id, agent.path, tool.name, tool.schema, asked, preview, perform)
+        is_waiting = False
 
         async def verdict() -> Settled | None:
             nonlocal is_waiting

@@ -54,7 +54,7 @@ async def next_messages(
 ) -> list[BaseMessage]:
     """What a member's step adds: a reply with calls, or the conclusion. Supervisors share this."""
     if unanswered(transcript) or conclusion(transcript):
-        return []  # The task was handed in with its last step still to be carried out.
+        return []  # The transcript that the graph was given ends in open calls, or in a conclusion.
     if any(exchange.ends_task for exchange in exchanges(transcript)):
         return [concluding(best_result(transcript), transcript)]
     try:

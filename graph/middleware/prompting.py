@@ -69,6 +69,7 @@ class PromptingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         reply = await call_model(agent, asked, send, follow=agent.follow)
         if asked.images and not sent[-1].images:
             await agent.run.hooks.tell("images:unseen", _IMAGES_UNSEEN)
+        # The opening is stored only if the task goes on, since no later call would read it otherwise.
         is_needed_again = reply.tool_calls and not stored
         update = {"opening": opening} | ({"opened_at": opened_at} if opened_at else {})
         return ExtendedModelResponse(

@@ -47,12 +47,13 @@ class ReportingMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
         text, tool = str(answer.text), cast(AgentTool, request.tool).tool
         await note_returned(run, tool.name, request.tool_call["args"], text)
         is_kept = may_keep(agent, request.state["messages"], result_of=tool)
-        if len(text) > MAX_RESULT_CHARS and not is_kept:
-            text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. Ask for a smaller part to see the rest.]"
-        elif len(text) > MAX_RESULT_CHARS:
-            name = f"result-{step.id[-6:]}"
-            await run.notes.save(name, text)
-            text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. The note {name} has all of it.]"
+        if len(text) > MAX_RESULT_CHARS:
+            advice = "Ask for a smaller part to see the rest."
+            if is_kept:
+                note = f"result-{step.id[-6:]}"
+                await run.notes.save(note, text)
+                advice = f"The note {note} has all of it."
+            text = f"{text[:MAX_RESULT_CHARS]}\n[Cut here. {advice}]"
         return answering(request.tool_call, Result(text, may_keep=is_kept))
 
 

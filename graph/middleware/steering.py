@@ -26,7 +26,10 @@ class SteeringMiddleware(AgentMiddleware[MemberState, AgentContext, None]):
 
 
 async def new_messages(agent: AgentContext, transcript: Transcript) -> list[HumanMessage]:
-    """Supervisors share this. A step that will call no model takes nothing, since nobody would read it."""
+    """Take what the asker has added from the host, and return what this agent has not read.
+
+    Supervisors use this too. A step that will call no model takes nothing, since nobody would read it.
+    """
     ends_task = any(exchange.ends_task for exchange in exchanges(transcript))
     steering = agent.run.optional_hooks.steering
     if not steering or ends_task or unanswered(transcript) or conclusion(transcript):

@@ -95,7 +95,7 @@ class Model:
                 elif quirk := quirk_behind(failure, dialect, has_replies=bool(prompt.exchange)):
                     dialect |= {quirk}
                 elif has_images and (failure.status in (400, 415, 422) or failure.mentions("image")):
-                    prompt = prompt.without_images()  # One corrupt picture must not blind the model for good.
+                    prompt = prompt.without_images()  # One corrupt picture must not turn images off for good.
                 elif failure.may_pass and retries < self.config.retries and wait <= _LONGEST_WAIT_SECONDS:
                     retries += 1
                     await asyncio.sleep(wait)

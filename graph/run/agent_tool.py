@@ -75,7 +75,10 @@ class AgentTool(BaseTool):
 async def tool_context(
     agent: AgentContext, name: str, *, is_approved: bool = False
 ) -> AsyncIterator[ToolContext]:
-    """What the host raises through it ends the run, even if the tool catches it or dresses it up."""
+    """The context for one use of a tool.
+
+    An exception that the host raises through it ends the run, even if the tool catches or wraps it.
+    """
     run, slots = agent.run, asyncio.Semaphore(_MODEL_CALLS_AT_ONCE)
     run_errors: list[Exception] = []
     ask = asking_for_a_tool(agent, is_approved=is_approved)
@@ -126,7 +129,7 @@ def _as_tool_errors(name: str, kind: type[ToolError]) -> Iterator[None]:
     except (ToolError, Halt, GraphBubbleUp, LimitReached):
         raise
     except Exception as error:
-        # Only our own tools are known to mean our own database, whose outage ends the run for now.
+        # From a built-in tool, this error means that our own database is down, so the run must stop.
         if isinstance(error, psycopg.Error) and name in (*BUILT_IN_TOOLS, *THREAD_TOOLS):
             raise
         logger.exception("The tool %s failed unexpectedly", name)

@@ -54,10 +54,12 @@ class Branches:
         return found
 
     async def _wait_while_others_work(self) -> bool:
+        """Wait a moment. Returns False if every branch is waiting, so that the run should pause."""
         branch = Counter([_current.get()])
         self._waiting += branch
         try:
-            if self._parents.keys() - self._parents.values() <= self._waiting.keys():
+            innermost = self._parents.keys() - self._parents.values()
+            if innermost <= self._waiting.keys():
                 self._all_wait.set()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_wait.wait(), LOOK_AGAIN_SECONDS)

@@ -56,7 +56,7 @@ class RunContext:
     """The transcripts that the first release left unfinished, by the id of their hand-over."""
     branches: Branches = field(default_factory=Branches)
     results_in_memory: dict[str, str] = field(default_factory=dict)
-    """Results that may not be stored, by the text that stands in for each."""
+    """Results that may not be stored, each by its placeholder."""
     known_links: set[str] = field(default_factory=set)
     """The Slack links that may be shown without a look at the thread's record."""
 

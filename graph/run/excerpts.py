@@ -16,11 +16,11 @@ _SOURCE = re.compile(
 
 def excerpt(result: str, *, may_keep: bool) -> str:
     """The start, followed by the pages and addresses that the whole of it was taken from."""
-    # A secret that is cut in two would no longer be recognised.
+    # Secrets are hidden first, since one that is cut in two would no longer be recognised.
     text = clean(result)
     sources = [*dict.fromkeys(_SOURCE.findall(text))][:_MOST_SOURCES]
     if not may_keep:
-        # A named source stands for its text, and so for the links in it.
+        # The sources are listed below, so the links in the text are needed only if there are none.
         text = _NOT_KEPT if sources else f"{_NOT_KEPT}\n{links_only(text)}".strip()
     lines = [text[:MOST_CHARS]]
     if len(text) > MOST_CHARS:

@@ -9,7 +9,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from graph.run.transcript import call_id
 from graph.turn import Turn
 
-# It sent only this much of a call's id to the model.
+# The first release sent only this much of a call's id to the model.
 _WIRE_ID_LENGTH = 9
 
 

@@ -14,7 +14,7 @@ class MemberState(AgentState[None]):
 
     opening: NotRequired[Opening | None]
     opened_at: NotRequired[int]
-    """How many messages came before the opening, if it was written again. It tells of them in their place."""
+    """If the opening was written again, how many messages came before. It quotes their results instead."""
 
 
 class TeamState(MemberState):

@@ -31,7 +31,7 @@ def links_only(text: str) -> str:
 
 
 def keep_in_memory(run: RunContext, result: str) -> str:
-    """Keep a result in memory. What is returned stands in for it everywhere but in a prompt."""
+    """Keep a result in memory. The placeholder that is returned replaces it everywhere but in a prompt."""
     placeholder = (
         "The call succeeded, but its result may not be stored, so a pause or a restart loses it. "
         f"If the call only reads, make it again. ({secrets.token_hex(6)})"

@@ -17,7 +17,7 @@ async def summarize(root: AgentContext, quotes: list[Quote], words: int) -> str 
     config = root.run.config
     if not calls_a_model(build_roster(config)[config.channel(root.run.turn.channel).team]):
         return None
-    # If the host says to wait or to stop, the supervisor is about to hear the same, and acts on it.
+    # If the host says to wait or to stop, the supervisor will get the same answer next, and act on it.
     if await root.run.hooks.may_spend() != "go":
         return None
     asked = Prompt(prompt("summarizer").format(words=words), quotes, "Write the summary.")

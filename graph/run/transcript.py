@@ -60,7 +60,7 @@ def unanswered(transcript: Transcript) -> list[ToolCall]:
 def call_id(place: str, transcript: Transcript, call: ToolCall) -> str:
     """Our own id for a call of the latest reply, which steps and cards go by.
 
-    The provider's id stays on the wire, but models reuse ids such as `call_0`.
+    The provider's id cannot serve, since models reuse ids such as `call_0`.
     """
     position = max(index for index, message in enumerate(transcript) if isinstance(message, AIMessage))
     content = json.dumps([f"{place}/{position}", call["name"], call["args"]], sort_keys=True)
@@ -97,7 +97,7 @@ def was_declined(answer: ToolMessage) -> bool:
 
 
 def concluding(text: str, transcript: Transcript, *stop_reasons: str) -> AIMessage:
-    earlier = (cap for exchange in exchanges(transcript) for cap in exchange.result.stop_reasons)
+    earlier = (reason for exchange in exchanges(transcript) for reason in exchange.result.stop_reasons)
     return AIMessage(text, response_metadata={"caps": list(dict.fromkeys([*earlier, *stop_reasons]))})
 
 

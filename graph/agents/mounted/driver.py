@@ -38,14 +38,10 @@ class Driver:
         config: RunnableConfig,
         control: RunControl | None,
     ) -> None:
-        self._agent, self._run, self._mount, self._graph, self._control = (
-            agent,
-            agent.run,
-            mount,
-            graph,
-            control,
-        )
+        self._agent, self._run = agent, agent.run
+        self._mount, self._graph, self._control = mount, graph, control
         self._marks = {_TURN: agent.run.turn.id, _HANDOVER: agent.step_id}
+        """Stored with each checkpoint, to say which turn and hand-over wrote it."""
         self._config: RunnableConfig = {**config, "metadata": self._marks}
         self._observer, self._asking = Observer(agent), Asking(agent.run)
         self._refusals: dict[str, list[str]] = {}

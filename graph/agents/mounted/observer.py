@@ -27,7 +27,7 @@ from graph.text.framing import clean
 from graph.tools.own.interrupts import as_text
 from graph.turn import Step, StepState
 
-# The loop of a prebuilt agent says nothing to people. Its tool calls do.
+# The nodes of a prebuilt agent's loop would mean nothing to people, so only its tool calls are shown.
 _AGENT_LOOP_NODES = ("model", "agent", "tools")
 _UNNAMED = "(unnamed)"
 

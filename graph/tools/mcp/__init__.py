@@ -75,11 +75,10 @@ class McpServers:
         The asker may have connected a personal server, or lost it, since the model was shown its tools.
         """
         for server in self._personal:
-            if server.connect_tool in held and name.startswith(f"{server.name}."):
+            prefix = f"{server.name}."
+            if server.connect_tool in held and name.startswith(prefix):
                 return server.unlisted(name, turn.asker) if was_proposed else server.connect_tool
-            if name == server.connect_tool.name and any(
-                tool.name.startswith(f"{server.name}.") for tool in held
-            ):
+            if name == server.connect_tool.name and any(tool.name.startswith(prefix) for tool in held):
                 return server.connect_tool
         return None
 

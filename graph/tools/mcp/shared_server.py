@@ -33,14 +33,14 @@ class SharedServer:
         self._connection: Connection | None = None
         self._tools: list[Tool] = []
         self._stale_at = time.monotonic()
-        self._wait_until = self._stale_at + _FIRST_WAIT
+        self._wait_ends_at = self._stale_at + _FIRST_WAIT
         self._attempt_over = asyncio.Event()
         self._wake = asyncio.Event()
 
     async def tools(self) -> list[Tool]:
         if time.monotonic() >= self._stale_at:
             self._attempt_now()
-        await self._attempt_within(self._wait_until - time.monotonic())
+        await self._attempt_within(self._wait_ends_at - time.monotonic())
         return self._tools if self._connection else []
 
     async def stay_connected(self) -> None:
@@ -88,7 +88,7 @@ class SharedServer:
     def _attempt_now(self) -> None:
         """Have the list read again, on a new connection if there is none."""
         if self._attempt_over.is_set():
-            self._wait_until = time.monotonic() + _LATER_WAIT
+            self._wait_ends_at = time.monotonic() + _LATER_WAIT
             self._attempt_over.clear()
             self._wake.set()
 
