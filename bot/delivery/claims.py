@@ -89,7 +89,8 @@ _CLAIM = f"""
                -- Threads take turns: the one that was served last goes to the back of the lane.
                greatest(created_at, (SELECT max(sent_at) FROM outbox AS sent
                                      WHERE sent.thread_id = outbox.thread_id AND sent.lane = outbox.lane
-                                       AND sent.rank = outbox.rank)) AS waiting_since
+                                       AND sent.rank = outbox.rank AND sent.sent_at > outbox.created_at))
+                   AS waiting_since
         FROM outbox
         WHERE due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
           AND (ts IS NOT NULL OR NOT is_ordered OR NOT EXISTS (
