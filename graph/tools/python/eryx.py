@@ -30,27 +30,27 @@ _ABILITIES = (
 _MOUNT = "/shared"
 # A writable mount would have no limit on its size, so the code works in memory and its files come back.
 _DRIVER = """
-import base64, json, pathlib, shutil
+import base64, filecmp, json, pathlib, shutil
 
 async def run(code, mount, directory):
     os.chdir(directory)
     for name in os.listdir(mount):
         shutil.copyfile(f"{mount}/{name}", name)
-    host_main = sys.modules["__main__"]
+    host_main, problem = sys.modules["__main__"], None
     try:
         for pending in execute(code):
             await pending
     except BaseException as error:
-        if problem := explain(error):
-            return json.dumps([problem, {}])
+        problem = explain(error)
     finally:
         sys.modules["__main__"] = host_main
     written = {}
     for path in filter(pathlib.Path.is_file, pathlib.Path(directory).rglob("*")):
-        original, content = pathlib.Path(mount, path.relative_to(directory)), path.read_bytes()
-        if not original.exists() or original.read_bytes() != content:
-            written[str(path.relative_to(directory))] = base64.b64encode(content).decode()
-    return json.dumps([None, written])
+        name = str(path.relative_to(directory))
+        if not (os.path.exists(f"{mount}/{name}") and filecmp.cmp(f"{mount}/{name}", path, shallow=False)):
+            # A failed run's files are only mentioned, and it may have failed for lack of memory.
+            written[name] = "" if problem else base64.b64encode(path.read_bytes()).decode()
+    return json.dumps([problem, written])
 """
 _RUNTIME_SECONDS = 30
 _RUNTIME_MEMORY_MB = 768
