@@ -5,6 +5,9 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 FETCH_UV := $(filter .tools/%,$(UV))
 BIN := $(or $(UV_PROJECT_ENVIRONMENT),.venv)/bin
 
+# Without saved bytecode, every process that the bot or a test starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow lint chaos bench install install-dev
 
 # The bot if a Slack token is set, otherwise the playground. Any other command: make run ARGS=doctor
