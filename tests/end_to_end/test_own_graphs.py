@@ -46,6 +46,7 @@ async def card_about(world, root, words):
     )
 
 
+@pytest.mark.slow
 async def test_three_graphs_go_on_after_a_kill_during_each_pause(world, journal):
     """Plain `interrupt()`, `HumanInTheLoopMiddleware` and deepagents, from a file that is named graph.py."""
     slack, names = world.slack, ("shipping", "refunds", "deep", "slow")

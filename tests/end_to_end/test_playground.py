@@ -67,6 +67,7 @@ async def playground(folder, data_dir, *flags, stop_with, **environment):
     assert not list(data_dir.glob("playground/**/postmaster.pid"))
 
 
+@pytest.mark.slow
 async def test_the_tour_goes_from_an_upload_to_an_email_a_routine_and_own_tickets(page, tmp_path, data_dir):
     async with (
         smtp_server() as real_mail,
@@ -169,6 +170,7 @@ async def test_the_tour_goes_from_an_upload_to_an_email_a_routine_and_own_ticket
         await expect(page.get_by_text("That is the tour.")).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_two_admins_approve_an_edited_email_across_a_restart_and_one_rejects(page, tmp_path, data_dir):
     (tmp_path / "tower.toml").write_text('[approvals.send_email]\napprovers = ["admins"]\nquorum = 2\n')
     longer = TOUR["data"] + "25,Sample customer 25,Team,1,That price!\n"

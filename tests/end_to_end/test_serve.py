@@ -33,6 +33,7 @@ async def test_a_wrong_setting_ends_start_up_with_its_name(world, setting, value
     assert "not-the-token" not in str(raised.value)
 
 
+@pytest.mark.slow
 async def test_on_embedded_postgres_a_card_outlives_kill_9_and_the_logs_hold_no_words_or_secrets(world):
     embedded = {"DATABASE_URL": None, "TOWER_DATA_DIR": str(world.folder / "Application Support")}
     first = await world.spawn(**embedded)

@@ -189,6 +189,17 @@ class World:
     async def say(self, text, *, by=None, thread, **more):
         return await self.slack.say(by or self.member, thread.channel, text, thread=thread, **more)
 
+    @asynccontextmanager
+    async def answering(self, text, **more):
+        """Hold the reply until the block ends, so that what is said in it comes too late to steer the run."""
+        script, release, calls = self.model.script, asyncio.Event(), len(self.model.calls)
+        self.model.script = held(script, until=release)
+        root = await self.ask(text, **more)
+        await eventually(lambda: self.model.calls[calls:])
+        yield root
+        await eventually(lambda: not self.slack.events.unacknowledged)
+        release.set()
+
     def posts(self, root, kind):
         return [reply for reply in self.slack.replies(root) if kind_of(reply) == kind]
 

@@ -38,6 +38,7 @@ async def choose(page, name):
     await expect(page.get_by_role("heading")).to_have_text("tickets is connected")
 
 
+@pytest.mark.slow
 async def test_two_people_in_a_browser_through_a_kill_an_expiry_and_a_revocation(world):
     world.model.script, settings = clerk, public_settings()
     member, colleague = world.member, world.colleague

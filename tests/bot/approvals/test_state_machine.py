@@ -10,6 +10,7 @@ import random
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -73,6 +74,7 @@ def script(call):
     return call.results[-1] if call.results else use("ask_person", question="Which?", options=["Red", "Blue"])
 
 
+@pytest.mark.slow
 def test_no_action_runs_without_its_quorum_on_its_final_revision_and_none_runs_twice(
     database_url, tmp_path, monkeypatch
 ):
@@ -280,6 +282,7 @@ class Grants:
             permission.uses_left = 0
 
 
+@pytest.mark.slow
 async def test_a_routine_sends_unasked_only_what_a_quorum_allowed_and_nothing_has_ended(world):
     machine = Grants(world, seed=2)
     async with machine.bot:

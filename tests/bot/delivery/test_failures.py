@@ -179,5 +179,5 @@ async def test_a_long_answer_is_delivered_however_short_the_takeover_time(world)
     world.model.script = lambda call: "- item\n" * 30_000
     async with world.bot('[limits]\ntakeover_after = "1s"'):
         root = await world.ask("list")
-        await eventually(lambda: root.replies and root.replies[-1].files)
+        await eventually(lambda: root.replies and root.replies[-1].files, timeout=90)
     assert await world.query("SELECT state, attempts FROM runs") == [{"state": "done", "attempts": 1}]

@@ -13,12 +13,12 @@ SHORTCUT = "Ask Tower about this"
 
 async def test_a_name_in_mid_sentence_is_for_the_bot_unless_that_person_is_in_the_thread(world):
     async with world.bot(NO_SERIES):
-        root = await world.ask("one")
-        for text in (f"send it to {world.colleague}", "two", f"hey {world.colleague}, look", "so?"):
-            await world.say(text, thread=root)
-        await world.say("looking", by=world.colleague, thread=root)
-        await world.ask("three", thread=root)
-        await world.say(f"what do you think, {world.colleague}?", thread=root)
+        async with world.answering("one") as root:
+            for text in (f"send it to {world.colleague}", "two", f"hey {world.colleague}, look", "so?"):
+                await world.say(text, thread=root)
+            await world.say("looking", by=world.colleague, thread=root)
+            await world.ask("three", thread=root)
+            await world.say(f"what do you think, {world.colleague}?", thread=root)
         await world.settled()
     assert [answer.split()[2] for answer in world.answers(root)] == ["one", "send", "two", "three"]
 

@@ -70,6 +70,7 @@ async def test_it_knows_who_said_what_between_mentions(world):
 async def test_deleted_messages_and_files_leave_but_answers_remain(world):
     async with world.bot(NO_SERIES):
         root = await world.ask("first", files={"kept.csv": b"n\n1\n", "withdrawn.csv": b"n\n2\n"})
+        await world.answer(root)
         secret = await world.say("swordfish", by=world.colleague, thread=root, files={"pay.csv": b"n\n3\n"})
         await world.ask("second", thread=root)
         await world.settled()

@@ -165,7 +165,7 @@ async def test_a_failure_midway_closes_the_card_and_the_next_mention_works(world
     world.model.script = script
     async with world.bot(NO_SERIES):
         root = await world.ask("write")
-        await world.ask("hello", thread=root)
+        await world.ask("hello", thread=root, by=world.colleague)  # The asker's own would steer the run.
         await world.settled()
     assert world.posts(root, "progress")[0].shown.startswith("*Failed*")
     assert world.answers(root) == ["You said: hello"]

@@ -58,6 +58,7 @@ async def test_the_log_holds_finished_and_unfinished_calls_until_their_request_i
     world.model.script = script
     async with world.bot(clerk("look_up", "wait_forever") + NO_SERIES):
         root = await world.ask("first")
+        await world.answer(root)
         request = await world.ask("find invoice-7", thread=root)
         await eventually(lambda: len(sample_tools.ran) == 2)
         await world.say("stop", thread=root)
