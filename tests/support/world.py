@@ -190,11 +190,11 @@ class World:
         return await self.slack.say(by or self.member, thread.channel, text, thread=thread, **more)
 
     @asynccontextmanager
-    async def answering(self, text, **more):
+    async def answering(self, text):
         """Hold the reply until the block ends, so that what is said in it comes too late to steer the run."""
         script, release, calls = self.model.script, asyncio.Event(), len(self.model.calls)
         self.model.script = held(script, until=release)
-        root = await self.ask(text, **more)
+        root = await self.ask(text)
         await eventually(lambda: self.model.calls[calls:])
         yield root
         await eventually(lambda: not self.slack.events.unacknowledged)
